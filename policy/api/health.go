@@ -1,0 +1,73 @@
+package api
+
+import "time"
+
+// HealthFormat is the version of Health as it is stored.
+const HealthFormat = 1
+
+// Health is what heal knows of a cluster. It holds no gauges, so it changes only when something happens.
+type Health struct {
+	Format int `json:"format"`
+	// Observed is the Accepted.Changed that this answers.
+	Observed time.Time `json:"observed,omitzero"`
+	Phase    Phase     `json:"phase"`
+	// Message says what is going on or what is missing. It is empty when the phase is Ready.
+	Message  string `json:"message,omitempty"`
+	SystemID string `json:"systemID,omitempty"`
+	Term     uint32 `json:"term,omitempty"`
+	// Primary is the primary's pod.
+	Primary string `json:"primary,omitempty"`
+	// Copies is how many instances hold each acknowledged commit.
+	Copies    int        `json:"copies,omitempty"`
+	Instances []Instance `json:"instances,omitempty"`
+	// Results are those of Requests, kept until each expires.
+	Results []Result `json:"results,omitempty"`
+	// Journal is the latest events, oldest first.
+	Journal []Event `json:"journal,omitempty"`
+}
+
+// Phase sums up a cluster in a word.
+type Phase string
+
+// The phases of a cluster.
+const (
+	Creating    Phase = "Creating"    // it has not served yet
+	Ready       Phase = "Ready"       // every instance serves, as the spec says
+	Updating    Phase = "Updating"    // it serves, and a planned change is under way
+	Degraded    Phase = "Degraded"    // it commits, but an instance is missing or behind
+	Unavailable Phase = "Unavailable" // it cannot commit
+	Hibernated  Phase = "Hibernated"  // the spec asks for no instances
+)
+
+// Instance is one pod.
+type Instance struct {
+	Name string `json:"name"`
+	Node string `json:"node,omitempty"`
+	// Role is "primary" or "standby" while the instance takes clients, and empty otherwise.
+	Role string `json:"role,omitempty"`
+	// Voter says that the instance counts towards commits and failovers.
+	Voter bool `json:"voter,omitempty"`
+	// Problem says why the instance takes no clients.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Result is how a Request ended.
+type Result struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Succeeded bool      `json:"succeeded"`
+	Message   string    `json:"message"`
+	Expires   time.Time `json:"expires"`
+}
+
+// Event is one line of a cluster's timeline.
+type Event struct {
+	// Time is later in each event than in the one before, so it also marks how far a reader has come.
+	Time time.Time `json:"time"`
+	// Reason is one word in the style of Kubernetes Events, such as "Failover".
+	Reason string `json:"reason"`
+	// Text is a commit subject without the cluster's name: "failover shop-0 -> shop-2, node n1 lost, 1.7 s".
+	Text string `json:"text"`
+	// Detail is the commit's body, if any.
+	Detail string `json:"detail,omitempty"`
+}

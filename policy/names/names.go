@@ -1,0 +1,132 @@
+// Package names owns every name, label, path and port that two parts of pgkeel must agree on.
+// It imports nothing of Kubernetes, so that the agent can use it.
+package names
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Cluster identifies a database cluster, and derives the names of its objects.
+type Cluster struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (c Cluster) String() string { return c.Namespace + "/" + c.Name }
+
+// ReadWrite is the Service that leads to the primary.
+func (c Cluster) ReadWrite() string { return c.Name + "-rw" }
+
+// ReadOnly is the Service that leads to ready standbys.
+func (c Cluster) ReadOnly() string { return c.Name + "-ro" }
+
+// Read is the Service that leads to every ready instance.
+func (c Cluster) Read() string { return c.Name + "-r" }
+
+// Headless is the Service that names the pods.
+func (c Cluster) Headless() string { return c.Name + "-headless" }
+
+// AppSecret holds what an application needs to connect.
+func (c Cluster) AppSecret() string { return c.Name + "-app" }
+
+// CASecret holds the cluster's certificate authority. No database pod mounts it.
+func (c Cluster) CASecret() string { return c.Name + "-ca" }
+
+// TLSSecret holds the certificate that the cluster's instances share.
+func (c Cluster) TLSSecret() string { return c.Name + "-tls" }
+
+// Accepted is the ConfigMap in which sync tells heal what is wanted.
+func (c Cluster) Accepted() string { return c.Name + "-accepted" }
+
+// Record is the ConfigMap in which heal keeps the record and tells sync what is.
+func (c Cluster) Record() string { return c.Name + "-record" }
+
+// Pod is the name of the pod with that ordinal.
+func (c Cluster) Pod(ordinal int) string { return c.Name + "-" + strconv.Itoa(ordinal) }
+
+// ServerName is the name that instances verify in each other's certificate. They connect by address.
+func (c Cluster) ServerName() string { return c.Headless() + "." + c.Namespace + ".svc" }
+
+// Claim is the name of a pod's data claim.
+func Claim(pod string) string { return DataVolume + "-" + pod }
+
+// Ordinal is the number that ends a pod's name, or -1.
+func Ordinal(pod string) int {
+	n, err := strconv.Atoi(pod[strings.LastIndexByte(pod, '-')+1:])
+	if err != nil {
+		return -1
+	}
+	return n
+}
+
+// Labels and annotations.
+const (
+	// LabelCluster is on every namespaced object of a cluster, pods and claims included. Its value is the name.
+	LabelCluster = "pgkeel.dev/cluster"
+	// LabelRole is RolePrimary or RoleStandby on a pod that should take clients, and absent on any other.
+	LabelRole = "pgkeel.dev/role"
+	// LabelServing is "true" exactly where LabelRole is set, because a Service cannot select on either of two values.
+	LabelServing = "pgkeel.dev/serving"
+	// LabelPod is the StatefulSet controller's label by which the read-write Service selects one pod.
+	LabelPod = "statefulset.kubernetes.io/pod-name"
+
+	RolePrimary = "primary"
+	RoleStandby = "standby"
+
+	// AnnotationTerm is the term for which the read-write Service was last routed.
+	AnnotationTerm = "pgkeel.dev/term"
+	// AnnotationPaused on a PostgresCluster pauses it. Its value is the reason.
+	AnnotationPaused = "pgkeel.dev/paused"
+)
+
+// Keys in ConfigMaps and Secrets.
+const (
+	KeyAccepted = "accepted.json"
+	KeyRecord   = "record.json"
+	KeyHealth   = "health.json"
+
+	KeyCACert   = "ca.crt"
+	KeyCAKey    = "ca.key"
+	KeyCert     = "tls.crt"
+	KeyKey      = "tls.key"
+	KeyPassword = "password"
+)
+
+// The common names of the two kinds of certificate that a cluster's authority signs.
+const (
+	// MemberIdentity is also the PostgreSQL role that replicates.
+	MemberIdentity     = "pgkeel_member"
+	ControllerIdentity = "pgkeel_controller"
+)
+
+// App is both the application's database and the role that owns it.
+const App = "app"
+
+// The inside of a database pod.
+const (
+	Container  = "postgres"
+	DataVolume = "data"
+
+	BinDir  = "/opt/pgkeel"     // where the init container puts the agent
+	DataDir = "/var/lib/pgkeel" // the data claim
+	RunDir  = "/run/pgkeel"     // in memory: PostgreSQL's socket and configuration
+	TLSDir  = "/etc/pgkeel/tls" // Cluster.TLSSecret
+	AppDir  = "/etc/pgkeel/app" // Cluster.AppSecret
+
+	PostgresPort = 5432
+	AgentPort    = 7432 // mutual TLS
+	ProbePort    = 7433 // plain HTTP, ReadyPath only
+	ReadyPath    = "/ready"
+
+	EnvNamespace = "PGKEEL_NAMESPACE"
+	EnvCluster   = "PGKEEL_CLUSTER"
+	EnvPod       = "PGKEEL_POD"
+	EnvPodIP     = "PGKEEL_POD_IP"
+)
+
+// Where the pgkeel image holds its two programs.
+const (
+	ImageCommand = "/usr/local/bin/pgkeel"
+	ImageAgent   = "/usr/local/bin/pgkeel-agent"
+)
