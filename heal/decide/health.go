@@ -1,0 +1,249 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
+)
+
+// journalLength bounds the events that wait for sync to commit them.
+const journalLength = 100
+
+// Assess is the health that follows the stored one.
+func Assess(v View) api.Health {
+	r, health := v.Record, v.Health
+	health.Format, health.Observed = api.HealthFormat, v.Accepted.Changed
+	health.SystemID, health.Term, health.Copies, health.Primary = r.SystemID, uint32(r.Term), r.Copies, r.Primary.Pod
+	if r.Open {
+		health.Primary = ""
+	}
+	health.Results = slices.DeleteFunc(slices.Clone(health.Results), func(result api.Result) bool {
+		return v.Now.After(result.Expires) && v.result(result.ID, false, "") == nil
+	})
+	if v.outOfEarshot() {
+		return health
+	}
+
+	health.Instances = nil
+	for _, pod := range v.Pods {
+		instance := api.Instance{Name: pod.Name, Node: pod.Node, Role: v.role(pod), Voter: v.voterIn(pod.Name) != ""}
+		if instance.Role == "" {
+			instance.Problem = v.problem(pod)
+		}
+		health.Instances = append(health.Instances, instance)
+		if instance.Role == names.RoleStandby && pod.Report.Repair != "" && v.wasOut(pod.Name) {
+			text := fmt.Sprintf("%s rejoined by %s", pod.Name, pod.Report.Repair)
+			health = Note(health, api.Event{Reason: "Rejoined", Text: text}, v.Now)
+		}
+	}
+	health.Phase, health.Message = v.phase(health.Instances)
+	return health
+}
+
+// Health is what is stored together with the swap's record.
+func (s Swap) Health(v View) api.Health {
+	v.Record = s.Record
+	health := Assess(v)
+	if s.Event != nil {
+		health = Note(health, *s.Event, v.Now)
+	}
+	if s.Result != nil {
+		health.Results = append(health.Results, *s.Result)
+	}
+	return health
+}
+
+// Note adds an event to the journal.
+func Note(health api.Health, event api.Event, now time.Time) api.Health {
+	event.Time = now.UTC()
+	if n := len(health.Journal); n > 0 && !event.Time.After(health.Journal[n-1].Time) {
+		event.Time = health.Journal[n-1].Time.Add(time.Millisecond)
+	}
+	kept := health.Journal[max(0, len(health.Journal)-journalLength+1):]
+	health.Journal = append(slices.Clone(kept), event)
+	return health
+}
+
+// outOfEarshot says that the standbys hear a primary which this controller does not. It then has no news.
+func (v View) outOfEarshot() bool {
+	r := v.Record
+	vouched := r.Count(func(m record.Member) bool { return v.current(m.ID) != nil && !v.current(m.ID).MissesPrimary })
+	return v.Health.Phase != "" && r.Failover == nil && v.heard(r.Primary.ID) == nil && vouched > 0 && v.instances() > 0
+}
+
+// wasOut says that the stored health does not have that pod serving, in a cluster that is past its creation.
+func (v View) wasOut(pod string) bool {
+	served := slices.ContainsFunc(v.Health.Instances, func(i api.Instance) bool { return i.Name == pod && i.Role != "" })
+	return !served && v.Health.Phase != api.Creating && v.Health.Phase != ""
+}
+
+func (v View) phase(instances []api.Instance) (api.Phase, string) {
+	r := v.Record
+	switch {
+	case v.instances() == 0:
+		return api.Hibernated, ""
+	case v.stale():
+		return api.Unavailable, cmp.Or(v.restoreObstacle(), "restoring the record")
+	case !r.Exists() && v.Accepted.Birth.SystemID != "":
+		return api.Unavailable, v.birthObstacle()
+	case !r.Exists():
+		return api.Creating, cmp.Or(v.birthObstacle(), "creating the database")
+	case !r.Born:
+		return api.Creating, cmp.Or(v.problems(instances), "waiting for the first commit")
+	}
+	if outage := v.outage(); outage != "" {
+		return api.Unavailable, outage
+	}
+	problems, work := v.problems(instances), v.work()
+	switch {
+	case problems == "" && work == "":
+		return api.Ready, ""
+	case v.Health.Phase == api.Creating:
+		return api.Creating, cmp.Or(problems, work)
+	case problems != "" && r.Copies == 1 && v.instances() > 1:
+		return api.Degraded, "commits have a single copy; " + problems
+	case problems != "":
+		return api.Degraded, problems
+	case v.Health.Phase == api.Degraded || v.Health.Phase == api.Unavailable:
+		return api.Degraded, work
+	}
+	return api.Updating, work
+}
+
+// outage says what is missing for a commit to go through, if anything is.
+func (v View) outage() string {
+	r := v.Record
+	primary := v.pod(r.Primary.Pod)
+	switch {
+	case r.Open && len(v.candidates()) > 0, r.Open && r.Count(v.canVote) >= r.FenceSize():
+		return "choosing a new primary"
+	case v.heard(r.Primary.ID) == nil && r.Count(v.canVote) < r.FenceSize(), r.Open:
+		return fmt.Sprintf("no primary, and none is promoted while the last commits may be out of reach: %d of %d voters must answer; %s",
+			r.FenceSize(), len(r.Voters), v.absentees(r.Quorum))
+	case v.lead() == nil && v.paused() == api.ScopeAll:
+		return fmt.Sprintf("paused, so no failover; %s: %s", primary.Name, v.problem(primary))
+	case v.lead() == nil || v.heard(r.Primary.ID).Disk.Broken():
+		return fmt.Sprintf("primary %s: %s", primary.Name, v.problem(primary))
+	case r.Count(func(m record.Member) bool { return v.stream(m.ID) == member.Lost }) >= r.FenceSize() || !v.confirmed():
+		return fmt.Sprintf("commits wait for %d copies; %s", r.Copies, v.absentees(r.Quorum))
+	case !v.routed():
+		return "routing clients to " + primary.Name
+	}
+	return ""
+}
+
+// absentees names the voters that cannot do their part, each with the reason.
+func (v View) absentees(q record.Quorum) string {
+	var absent []string
+	for _, voter := range q.Voters {
+		switch {
+		case v.replaced(voter):
+			absent = append(absent, voter.Pod+": came back without its volume")
+		case !v.canVote(voter) || v.lead() != nil && !v.holdsCommits(voter):
+			absent = append(absent, voter.Pod+": "+v.problem(v.pod(voter.Pod)))
+		}
+	}
+	return strings.Join(absent, "; ")
+}
+
+func (v View) problems(instances []api.Instance) string {
+	var problems []string
+	for i, instance := range instances {
+		report := v.Pods[i].Report
+		switch {
+		case !v.wanted(instance.Name):
+		case instance.Problem != "":
+			problems = append(problems, instance.Name+": "+instance.Problem)
+		case report.Disk == member.DiskFull:
+			problems = append(problems, instance.Name+": "+describe(report))
+		case report.Refusal != "" && instance.Role == names.RolePrimary:
+			problems = append(problems, "the parameters were not applied: "+report.Refusal)
+		}
+	}
+	if missing := v.instances() - len(instances); missing > 0 {
+		problems = append(problems, fmt.Sprintf("%d of %d pods do not exist", missing, v.instances()))
+	}
+	return strings.Join(problems, "; ")
+}
+
+// work says what is left to do in a cluster whose instances all serve.
+func (v View) work() string {
+	r := v.Record
+	for _, pod := range v.Pods {
+		switch {
+		case !v.wanted(pod.Name):
+			return "scaling down"
+		case pod.Terminating:
+			return pod.Name + " is being deleted"
+		case pod.due() != "":
+			return pod.due()
+		case !pod.Ready || pod.Role != v.role(pod):
+			return "adding instances to the Services"
+		}
+	}
+	switch {
+	case r.Changing(record.Handover) || r.Failover != nil:
+		return "changing the primary"
+	case r.Change != nil || len(r.Voters) != v.instances() || r.Copies != record.CopiesFor(v.instances()):
+		return "changing the voters"
+	}
+	return ""
+}
+
+// problem says why a pod takes no clients.
+func (v View) problem(pod Pod) string {
+	report := pod.Report
+	switch {
+	case report == nil && pod.Waiting != "":
+		return pod.Waiting
+	case report == nil && pod.Node == "":
+		return "the pod has not been scheduled"
+	case report == nil:
+		return "no answer from its agent on node " + pod.Node
+	case report.Data == member.Foreign:
+		return "its volume holds other data, which pgkeel leaves alone; delete the claim and the pod to rebuild it"
+	case report.Trouble != "" || report.Disk != "":
+		return describe(report)
+	case report.Data == member.Ruined && report.Repair != "":
+		return "rejoining by " + string(report.Repair)
+	case report.Problem != "":
+		return report.Problem
+	case report.Data == member.Blank:
+		return "its volume is empty"
+	case !v.Record.Exists():
+		return "its volume holds data already"
+	case v.stream(report.ID) == member.Lagging:
+		return "too far behind to take reads"
+	case v.stream(report.ID) == member.Lost:
+		return "it does not stream from the primary"
+	}
+	return "starting"
+}
+
+// describe puts a member's trouble into words.
+func describe(r *member.Report) string {
+	switch {
+	case r.Disk == member.DiskFull:
+		return "the disk is full; raise storage.size"
+	case r.Trouble == member.BadDisk:
+		return "the disk is " + string(r.Disk)
+	case r.Trouble == member.NoData:
+		return "the data is gone"
+	case r.Trouble == member.Interrupted:
+		return "the promotion was interrupted"
+	case r.Trouble == member.HandedOver:
+		return "handing over"
+	case r.Trouble == member.Hangs:
+		return "PostgreSQL hangs"
+	case r.Problem != "":
+		return "PostgreSQL died: " + r.Problem
+	}
+	return "PostgreSQL died"
+}

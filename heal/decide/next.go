@@ -1,0 +1,80 @@
+package decide
+
+import (
+	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/policy/api"
+)
+
+// Action is one write to Kubernetes: a Swap, Route, Scale, Label, Restart or Discard.
+type Action interface{ action() }
+
+// Swap replaces the record, provided that it is still the one in the View.
+type Swap struct {
+	Record record.Record
+	Why    string
+	// Event and Result, if set, are stored in the same write.
+	Event  *api.Event
+	Result *api.Result
+}
+
+// Route points the read-write Service at a pod, provided that it still leads where the View says.
+type Route struct {
+	Term record.Term
+	Pod  string
+}
+
+// Scale sets the StatefulSet's replicas.
+type Scale struct{ Replicas int }
+
+// Label sets a pod's role, or takes it out of the read Services.
+type Label struct{ Pod, Role string }
+
+// Restart deletes a pod, so that the StatefulSet makes it anew.
+type Restart struct{ Pod, Why string }
+
+// Discard gives up a pod and its claim. The volume itself is retained.
+type Discard struct{ Pod, Why string }
+
+func (Swap) action()    {}
+func (Route) action()   {}
+func (Scale) action()   {}
+func (Label) action()   {}
+func (Restart) action() {}
+func (Discard) action() {}
+
+// rule gives an action, or nil if it has nothing to do.
+type rule func(View) Action
+
+// Next is the most urgent action, or nil.
+func Next(v View) Action {
+	// A pause stops new failovers, never one under way.
+	handsOff := v.paused() == api.ScopeAll && v.Record.Failover == nil
+	switch {
+	case v.stale():
+		return first(v, restore, scale)
+	case v.instances() == 0:
+		return first(v, scale)
+	case !v.Record.Exists():
+		return first(v, scale, found, replaceBroken)
+	case handsOff:
+		return first(v, route, label)
+	case v.Record.Open:
+		return first(v, choose, scale, label, replaceBroken)
+	}
+	return first(v,
+		suspect, route, conclude, // failover.go
+		found, christen, // birth.go
+		changeQuorum,                               // voters.go
+		handOver,                                   // handover.go
+		scale, label, replaceBroken, roll, discard, // pods.go
+	)
+}
+
+func first(v View, rules ...rule) Action {
+	for _, rule := range rules {
+		if action := rule(v); action != nil {
+			return action
+		}
+	}
+	return nil
+}

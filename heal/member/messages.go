@@ -1,0 +1,179 @@
+package member
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/record"
+)
+
+// Order is what a controller tells an agent.
+type Order struct {
+	Record   record.Record `json:"record,omitzero"`
+	Settings Settings      `json:"settings"`
+	// Peers holds the addresses of the cluster's pods.
+	Peers []string `json:"peers"`
+	// Blind says that the controller has lost the Kubernetes API, and so can change nothing.
+	Blind bool `json:"blind,omitempty"`
+}
+
+// Settings is the part of the accepted spec that an agent needs.
+type Settings struct {
+	// Changed orders the settings that different controllers send.
+	Changed        time.Time         `json:"changed"`
+	Instances      int               `json:"instances"`
+	FailureTimeout time.Duration     `json:"failureTimeout"`
+	Parameters     map[string]string `json:"parameters,omitempty"`
+	// Paused keeps the agent from replacing data that it has.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// firstTimeout serves an agent that has had no settings yet.
+const firstTimeout = 1500 * time.Millisecond
+
+// Timeout is how long another agent or a controller may be silent.
+func (s Settings) Timeout() time.Duration { return cmp.Or(s.FailureTimeout, firstTimeout) }
+
+// HangTimeout is how long PostgreSQL or a disk may take to answer. Load slows them far more than a heartbeat.
+func (s Settings) HangTimeout() time.Duration { return 5 * s.Timeout() }
+
+// Report is what an agent tells the controllers and its peers. It holds no gauges, so an idle cluster repeats none.
+type Report struct {
+	record.Member
+	Address string `json:"address"`
+	// Record is the one on the member's volume, and so its promise.
+	Record   record.Record `json:"record,omitzero"`
+	Data     Data          `json:"data"`
+	SystemID string        `json:"systemID,omitempty"`
+	Disk     Disk          `json:"disk,omitempty"`
+	// Tuned is the Settings.Changed that the member has acted on.
+	Tuned time.Time `json:"tuned,omitzero"`
+
+	// Fenced is the member's vote in an open term: it has stopped receiving and writing WAL, and its log ends here.
+	Fenced *record.Position `json:"fenced,omitempty"`
+	// MissesPrimary says that the primary of Record has been silent for the failure timeout.
+	MissesPrimary bool `json:"missesPrimary,omitempty"`
+	// Trouble is why the member cannot do its part in the term of Record.
+	Trouble Trouble `json:"trouble,omitempty"`
+	// Leaving says that the pod is about to go.
+	Leaving bool `json:"leaving,omitempty"`
+
+	Running        bool       `json:"running,omitempty"`
+	Serving        bool       `json:"serving,omitempty"`
+	PendingRestart bool       `json:"pendingRestart,omitempty"`
+	Redo           record.LSN `json:"redo,omitempty"`
+	Repair         Repair     `json:"repair,omitempty"`
+	Problem        string     `json:"problem,omitempty"`
+	Refusal        string     `json:"refusal,omitempty"`
+
+	// Lead is set while the member runs as the primary of Record's term.
+	Lead *Lead `json:"lead,omitempty"`
+}
+
+// Lead is what a running primary adds to its report.
+type Lead struct {
+	History record.History `json:"history"`
+	// Enforced is the version whose quorum commits wait for, and Confirmed the latest under which one went through.
+	Enforced  record.Version `json:"enforced"`
+	Confirmed record.Version `json:"confirmed"`
+	// Standbys says how each member streams. One that has no entry is between two connections, or about to be Lost.
+	Standbys  map[record.MemberID]Stream `json:"standbys,omitempty"`
+	Promoted  time.Time                  `json:"promoted,omitzero"`
+	Committed time.Time                  `json:"committed,omitzero"`
+}
+
+// Stream is how a standby keeps up, as its primary sees it.
+type Stream string
+
+// The states of a stream.
+const (
+	CatchingUp Stream = "catchingUp"
+	Streaming  Stream = "streaming"
+	Lagging    Stream = "lagging" // it acknowledges commits, but is too slow at replaying them to take reads
+	Lost       Stream = "lost"    // a voter that has been silent or has acknowledged nothing for the failure timeout
+)
+
+// Acknowledges says whether commits can count on the standby now.
+func (s Stream) Acknowledges() bool { return s == Streaming || s == Lagging }
+
+// Trouble is a member's own word that it cannot go on.
+type Trouble string
+
+// The troubles.
+const (
+	Died        Trouble = "died"
+	Hangs       Trouble = "hangs"
+	BadDisk     Trouble = "badDisk"
+	NoData      Trouble = "noData"      // a primary whose data is gone or is not this cluster's
+	Interrupted Trouble = "interrupted" // a promotion broke off, and its timeline cannot be used twice
+	HandedOver  Trouble = "handedOver"
+)
+
+// Report is what the member has to say.
+func (s *Self) Report(now time.Time) Report {
+	r := Report{
+		Member:  record.Member{ID: s.ID, Pod: s.Pod},
+		Address: s.Address, Record: s.Record, Data: s.Data, SystemID: s.SystemID, Disk: s.Disk,
+		Tuned:         s.Settings.Changed,
+		MissesPrimary: s.Record.Primary.ID != s.ID && s.silent(s.Record.Primary.ID, now),
+		Trouble:       s.trouble(),
+		Leaving:       s.leaving(now),
+		Running:       s.Server.Running,
+		Serving:       s.Server.Consistent && s.Server.Config.Open && !s.Server.Hung && !s.Disk.Broken(),
+		Repair:        s.Repair, Problem: s.Problem, Refusal: s.Refusal,
+		PendingRestart: s.Server.PendingRestart, Redo: s.Server.Redo,
+	}
+	if s.foreign() {
+		r.Data = Foreign
+	}
+	if s.Record.Open && r.Data == Whole && s.Log != nil {
+		r.Fenced = &s.Log.End
+	}
+	if s.Record.Leads(s.ID) && s.Server.Writes == s.Record.Term && s.Server.Consistent {
+		r.Lead = &Lead{
+			History: s.Server.History, Enforced: s.Server.Config.Enforces, Confirmed: s.Server.Confirmed,
+			Standbys: s.standbys(now), Promoted: s.Server.Promoted, Committed: s.Server.Committed,
+		}
+	}
+	return r
+}
+
+func (s *Self) trouble() Trouble {
+	leads := s.Record.Leads(s.ID)
+	switch {
+	case s.Disk.Broken():
+		return BadDisk
+	case leads && s.Record.SystemID != "" && (s.Data != Whole || s.foreign()):
+		return NoData
+	case leads && s.HandedOver == s.Record.Version:
+		return HandedOver
+	case leads && s.interrupted():
+		return Interrupted
+	case s.Server.Hung:
+		return Hangs
+	case s.Died:
+		return Died
+	}
+	return ""
+}
+
+// standbys joins what PostgreSQL says of each stream with the heartbeats, which notice a dead node much sooner.
+func (s *Self) standbys(now time.Time) map[record.MemberID]Stream {
+	streams := map[record.MemberID]Stream{}
+	for id, stream := range s.Server.Standbys {
+		if peer, heard := s.Peers[id]; stream == Lost || heard && peer.Running {
+			streams[id] = stream
+		}
+	}
+	for _, voter := range s.Record.Voters {
+		if voter.ID != s.ID && s.silent(voter.ID, now) {
+			streams[voter.ID] = Lost
+		}
+	}
+	return streams
+}
+
+func (s *Self) silent(id record.MemberID, now time.Time) bool {
+	_, heard := s.Peers[id]
+	return s.Record.Exists() && !heard && now.Sub(s.Listening) >= s.Settings.Timeout()
+}

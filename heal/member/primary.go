@@ -1,0 +1,65 @@
+package member
+
+import (
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/record"
+)
+
+// lead is the next step of the member that the record names as its primary.
+func (s *Self) lead(now time.Time) Step {
+	r, server := s.Record, s.Server
+	config := s.config()
+	config.Enforces = r.Version
+	// After a restart it may hold commits that no standby has. Nobody sees them before a quorum does.
+	config.Open = config.Open || server.Confirmed.Term == r.Term
+	handover := r.Changing(record.Handover) && s.HandedOver != r.Version
+
+	switch {
+	case s.Data == Blank && r.SystemID == "":
+		return Step{Kind: Init}
+	case s.Data != Whole:
+		return Step{}
+	case s.Led != r.Term && server.Writes != r.Term:
+		return s.promote(config, now)
+	case !server.Running && s.mayStart(now) && !s.isolated() && !s.deposed(r.Term):
+		return Step{Kind: Resume, Config: config}
+	case !server.Consistent:
+		return Step{}
+	case handover && server.Checkpointed != r.Version:
+		return Step{Kind: Checkpoint}
+	case handover:
+		return Step{Kind: HandOver, Why: r.Change.Why}
+	case server.Config != config:
+		return Step{Kind: Configure, Config: config}
+	case server.Confirmed != r.Version:
+		return Step{Kind: Confirm, Config: config}
+	}
+	return Step{}
+}
+
+func (s *Self) promote(config Config, now time.Time) Step {
+	switch {
+	case s.Log == nil:
+		return s.fence()
+	case s.interrupted() || !s.acclaimed() || s.deposed(s.Record.Term):
+		return Step{}
+	case s.Server.Running || s.mayStart(now):
+		return Step{Kind: Promote, Config: config}
+	}
+	return Step{}
+}
+
+// interrupted says that a promotion onto this term's timeline began and was not seen to finish.
+func (s *Self) interrupted() bool {
+	return s.Led != s.Record.Term && s.Log != nil && s.Log.Newest >= s.Record.Term
+}
+
+// acclaimed says that a fence set has stored this member as the term's primary. Even if the record is then rolled
+// back, the voters remember that the term is taken.
+func (s *Self) acclaimed() bool {
+	return s.Record.Count(func(m record.Member) bool {
+		held := s.Peers[m.ID].Record
+		return m.ID == s.ID || held.Term == s.Record.Term && held.Leads(s.ID)
+	}) >= s.Record.FenceSize()
+}

@@ -1,0 +1,149 @@
+// Package member owns what an agent decides. It does no I/O: Self is all that the agent knows, Self.Next is the step
+// to take, and Self.Report is what the others get to hear.
+package member
+
+import (
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/policy/names"
+)
+
+// VolumeFormat is the version of Volume as it is stored.
+const VolumeFormat = 1
+
+// Volume is what a member keeps on its volume, beside the data.
+type Volume struct {
+	Format  int             `json:"format"`
+	Cluster names.Cluster   `json:"cluster"`
+	ID      record.MemberID `json:"id"`
+	// Record is the latest one adopted. Its term is the member's promise to help no earlier primary.
+	Record   record.Record `json:"record,omitzero"`
+	Settings Settings      `json:"settings,omitzero"`
+	Data     Data          `json:"data"`
+	SystemID string        `json:"systemID,omitempty"`
+	// Led is the latest term in which this member completed its promotion.
+	Led record.Term `json:"led,omitempty"`
+}
+
+// Data is the condition of the data directory.
+type Data string
+
+// The conditions of a data directory. Only Whole data is sure to hold all that the member ever acknowledged.
+const (
+	Blank      Data = "blank"
+	Whole      Data = "whole"
+	Ruined     Data = "ruined"     // a rewind or clone began and has not finished
+	Recovering Data = "recovering" // it finished, and PostgreSQL has yet to reach consistency
+	Foreign    Data = "foreign"    // not this cluster's: never started, never changed
+)
+
+// Self is everything that an agent knows.
+type Self struct {
+	Volume
+	Pod     string
+	Address string
+
+	// Offered and OfferedSettings are the newest that any controller has sent.
+	Offered         record.Record
+	OfferedSettings Settings
+	// Controller says that a controller which can act has been heard within the failure timeout.
+	Controller bool
+	// Peers holds the reports of the members that have been heard within the failure timeout.
+	Peers map[record.MemberID]Report
+	// Listening is since when a peer that is not in Peers could have been heard.
+	Listening time.Time
+
+	Server Server
+	// Log is known from the moment the member is fenced until it receives or writes WAL again.
+	Log  *Log
+	Disk Disk
+
+	// Died says that PostgreSQL exited unasked in this term, and has not served since.
+	Died bool
+	// Failures counts the attempts in a row at which the data could not follow the primary.
+	Failures int
+	// Rest is the time before which PostgreSQL is not started.
+	Rest time.Time
+	// Calm is when this member learned that the last failover was over.
+	Calm time.Time
+	// Terminated is when Kubernetes asked the pod to go.
+	Terminated time.Time
+	// HandedOver is the version whose Handover the member has stopped for.
+	HandedOver record.Version
+	// Repair is the rewind or clone that is running, or that the data last came by.
+	Repair Repair
+	// Problem is the latest error, and Refusal why the offered parameters were not taken.
+	Problem, Refusal string
+}
+
+// Log is the WAL on the volume.
+type Log struct {
+	End record.Position
+	// Newest is the newest timeline that has a history file, which need not have a record yet.
+	Newest record.Term
+}
+
+// Server is PostgreSQL as the agent sees it. It is zero while PostgreSQL is stopped.
+type Server struct {
+	Running bool
+	// Consistent says that it answers queries.
+	Consistent bool
+	// Writes is the term in which it runs as a primary, and zero in a standby.
+	Writes record.Term
+	Config Config
+	// Hung says that it has stopped answering; Stalled, that a standby gets nowhere although its primary is up.
+	Hung, Stalled bool
+	// PendingRestart says that a parameter has changed which only a restart applies.
+	PendingRestart bool
+	// Redo is where its latest checkpoint or restartpoint begins.
+	Redo record.LSN
+
+	// The rest is a primary's.
+	History      record.History
+	Standbys     map[record.MemberID]Stream
+	Confirmed    record.Version // the latest version under whose quorum it has committed
+	Checkpointed record.Version // the version whose Handover it has made a checkpoint for
+	Promoted     time.Time
+	Committed    time.Time // its first commit under a quorum
+}
+
+// Config is the part of PostgreSQL's configuration that the protocol sets.
+type Config struct {
+	// Upstream is the primary to stream from, if any.
+	Upstream Upstream
+	// Enforces is the record whose quorum commits wait for. While it is zero they wait for ever.
+	Enforces record.Version
+	// Open lets clients in.
+	Open bool
+	// Tuned is the Settings.Changed of the parameters in use, in Unix nanoseconds.
+	Tuned int64
+}
+
+// Upstream is the primary of one term.
+type Upstream struct {
+	Address string
+	Term    record.Term
+}
+
+// Repair is a way to make data that cannot follow the primary fit again.
+type Repair string
+
+// The repairs, as they read in "rejoined by ...".
+const (
+	ByRewind Repair = "pg_rewind"
+	ByClone  Repair = "a clone"
+)
+
+// Disk is the condition of the volume. The zero value is a sound one.
+type Disk string
+
+// What can be wrong with a disk.
+const (
+	DiskFull    Disk = "full"
+	DiskFrozen  Disk = "frozen"
+	DiskFailing Disk = "failing"
+)
+
+// Broken says that the disk cannot be written to, for a reason that another instance would not share.
+func (d Disk) Broken() bool { return d == DiskFrozen || d == DiskFailing }
