@@ -73,16 +73,10 @@ func (v View) failure() (why string, silence time.Duration) {
 		return r.Primary.Pod + " cut off from its standbys", v.failureTimeout()
 	case v.replaced(r.Primary):
 		return r.Primary.Pod + " lost its volume", v.failureTimeout()
-	case v.nodeMateHeard(r.Primary.Pod):
-		return r.Primary.Pod + " lost", v.failureTimeout()
+	case v.pod(r.Primary.Pod).Node == "":
+		return "its pod is gone", v.failureTimeout()
 	}
-	return fmt.Sprintf("lost contact with %s on node %s", r.Primary.Pod, v.pod(r.Primary.Pod).Node), v.failureTimeout()
-}
-
-// nodeMateHeard says that the pod's node is not what failed, or is not known.
-func (v View) nodeMateHeard(name string) bool {
-	node := v.pod(name).Node
-	return node == "" || slices.ContainsFunc(v.Pods, func(p Pod) bool { return p.Node == node && p.Report != nil })
+	return "no heartbeat from node " + v.pod(r.Primary.Pod).Node, v.failureTimeout()
 }
 
 // trouble is the reason for a failover in what the primary says of itself, unless a failover would not help.
