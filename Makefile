@@ -1,0 +1,36 @@
+# The programs are static, because the image has no libc and the agent runs in other people's images.
+export CGO_ENABLED := 0
+
+.PHONY: build image lint test demo chaos bench
+
+build:
+	go build -ldflags '-s -w' -o bin/ ./cmd/pgkeel ./cmd/pgkeel-agent
+
+image: build
+	go run ./test/cmd/image
+
+# go vet is one of the linters that .golangci.yml enables.
+lint:
+	linter=$$(go run ./test/cmd/lab tool golangci-lint) && "$$linter" run --allow-serial-runners ./...
+
+# A machine has one lab, so the packages under test/ run one at a time, after the others.
+# Tests run real programs, which Go's test cache knows nothing of: hence -count=1.
+test: export PGKEEL_SKIPPED := $(CURDIR)/dist/skipped.txt
+test: image
+	@rm -f "$$PGKEEL_SKIPPED"; status=0; \
+	go test -count=1 -timeout=20m $$(go list ./... | grep -v "^$$(go list -m)/test/") || status=1; \
+	go test -count=1 -timeout=20m -p=1 ./test/... || status=1; \
+	if [ -s "$$PGKEEL_SKIPPED" ]; then \
+		printf '\n======== NOT EVERYTHING WAS TESTED. These tests were left out: ========\n'; \
+		sort -u "$$PGKEEL_SKIPPED"; \
+	fi; \
+	exit $$status
+
+demo: image
+	go run ./test/cmd/demo $(if $(filter 1,$(KEEP)),-keep)
+
+chaos: image
+	go run ./test/cmd/chaos $(ARGS)
+
+bench: image
+	go run ./test/cmd/bench $(ARGS)

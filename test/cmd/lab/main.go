@@ -1,0 +1,142 @@
+// Command lab starts the test lab, runs programs in it and breaks it, by hand.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/pgkeel/pgkeel/test/lab"
+	"github.com/pgkeel/pgkeel/test/lab/image"
+	"github.com/pgkeel/pgkeel/test/lab/tools"
+)
+
+const usage = `Usage: go run ./test/cmd/lab COMMAND
+
+  install [IMAGE...]               fetch the tools, and build these images
+  up [-nodes N] [IMAGE...]         start a lab, which runs until "down"
+  down                             remove it
+  load IMAGE...                    put images into every node
+  exec PROGRAM [ARG...]            run a program in the hub's network: kubectl, helm
+  on NODE PROGRAM [ARG...]         run a program on a node, where cluster IPs work
+  ps NAMESPACE POD CONTAINER       list a container's processes, to signal them
+  tool NAME                        print the path of a tool; needs no root
+
+  off | boot | freeze | thaw | isolate NODE
+  block FROM TO                    drop packets one way; comma-separated IPs or CIDRs
+  mend                             undo block and isolate
+  api stop | start
+  disk fill | unfill | freeze | thaw | fail | path NAMESPACE CLAIM
+
+An IMAGE is postgres:14 to postgres:18, patroni:15 or the path of an archive.`
+
+var errUsage = errors.New(usage)
+
+func main() {
+	lab.Init()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := errUsage
+	if len(os.Args) > 1 {
+		err = run(ctx, os.Args[1], os.Args[2:])
+	}
+	stop()
+	if errors.Is(err, errUsage) {
+		fmt.Fprintln(os.Stderr, usage)
+		os.Exit(2)
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "lab:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, command string, args []string) error {
+	switch {
+	case command == "install":
+		if err := lab.Install(ctx, os.Stderr); err != nil {
+			return err
+		}
+		_, err := archives(ctx, args)
+		return err
+	case command == "tool" && len(args) == 1:
+		return printTool(ctx, args[0])
+	case command == "up":
+		return up(ctx, args)
+	case command == "down" && len(args) == 0:
+		return lab.Down()
+	}
+	action := parseAction(ctx, command, args)
+	if action == nil {
+		return errUsage
+	}
+	l, err := lab.Attach()
+	if err != nil {
+		return err
+	}
+	return action(l)
+}
+
+func printTool(ctx context.Context, name string) error {
+	if err := tools.InstallConda(ctx, os.Stderr); err != nil {
+		return err
+	}
+	path, ok := tools.Find(name)
+	if !ok {
+		return fmt.Errorf("%s is not one of the lab's tools", name)
+	}
+	fmt.Println(path)
+	return nil
+}
+
+func up(ctx context.Context, args []string) error {
+	flags := flag.NewFlagSet("up", flag.ExitOnError)
+	nodes := flags.Int("nodes", 4, "the number of nodes")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if err := lab.Install(ctx, os.Stderr); err != nil {
+		return err
+	}
+	images, err := archives(ctx, flags.Args())
+	if err != nil {
+		return err
+	}
+	l, err := lab.Up(ctx, lab.Options{Nodes: *nodes, Images: images, Keep: true, Progress: os.Stderr})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("The lab is up, with logs in %s/log. Try: go run ./test/cmd/lab exec kubectl get nodes\n", l.Dir)
+	return nil
+}
+
+// archives builds the lab's own images if need be. Any other name is a path.
+func archives(ctx context.Context, images []string) ([]string, error) {
+	var paths []string
+	for _, name := range images {
+		path := name
+		var err error
+		if version, ok := strings.CutPrefix(name, "postgres:"); ok {
+			major, notNumber := strconv.Atoi(version)
+			if notNumber != nil {
+				return nil, fmt.Errorf("%s: the tag must be a major version, such as 18", name)
+			}
+			path, err = image.Postgres(ctx, major)
+		} else if name == "patroni:15" {
+			path, err = image.Patroni(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// become replaces this process, so that the terminal, signals and the exit status are the program's own.
+func become(cmd *exec.Cmd) error { return syscall.Exec(cmd.Path, cmd.Args, cmd.Environ()) }
