@@ -47,7 +47,7 @@ func TestBadSpecIsRefusedAndTheClusterRunsOn(t *testing.T) {
 	must(t, err)
 	_, err = r.Declare(ctx, solo)
 	must(t, err)
-	_, err = timeline.Await(ctx, cluster.String()+": Ready at")
+	_, err = timeline.Await(ctx, cluster.String()+": no longer refused")
 	must(t, err)
 	_, err = clients.Finish(ctx)
 	must(t, err)
