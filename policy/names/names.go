@@ -78,11 +78,24 @@ const (
 	AnnotationTerm = "pgkeel.dev/term"
 	// AnnotationPaused on a PostgresCluster pauses it. Its value is the reason.
 	AnnotationPaused = "pgkeel.dev/paused"
+
+	// AnnotationOwner holds Cluster.String on every object that pgkeel made for the cluster. Labels get copied
+	// about, so only this counts as ownership.
+	AnnotationOwner = "pgkeel.dev/owner"
+	// AnnotationDigest is a digest of an object as it was last rendered.
+	AnnotationDigest = "pgkeel.dev/digest"
+
+	// LabelNamespace, LabelCluster and AnnotationClaim on a volume lead back to its claim once that is gone.
+	LabelNamespace  = "pgkeel.dev/namespace"
+	AnnotationClaim = "pgkeel.dev/claim"
+	// LabelSuperseded is "true" on a retained volume whose claim has since been rebuilt on another.
+	LabelSuperseded = "pgkeel.dev/superseded"
 )
 
 // Keys in ConfigMaps and Secrets.
 const (
 	KeyAccepted = "accepted.json"
+	KeyLedger   = "ledger.json"
 	KeyRecord   = "record.json"
 	KeyHealth   = "health.json"
 

@@ -1,0 +1,6 @@
+apiVersion: v2
+name: pgkeel
+description: Runs PostgreSQL on Kubernetes from a Git repository
+type: application
+version: 0.1.0
+appVersion: dev

@@ -1,0 +1,53 @@
+{{- $name := printf "pgkeel-%s" .Release.Namespace -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: pgkeel
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "pgkeel.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "pgkeel.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch, create]}
+---
+{{ include "pgkeel.binding" (dict "root" . "kind" "ClusterRole" "name" $name) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pgkeel-leases
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "pgkeel.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pgkeel-sync, pgkeel-heal], verbs: [get, update]}
+---
+{{ include "pgkeel.binding" (dict "root" . "kind" "Role" "name" "pgkeel-leases" "namespace" .Release.Namespace) }}
+{{- range .Values.namespaces }}
+---
+{{- /* The name is the same in every installation, so Helm refuses to give a namespace to two of them. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pgkeel
+  namespace: {{ . | quote }}
+  labels: {{- include "pgkeel.labels" $ | nindent 4 }}
+rules:
+  - {apiGroups: [pgkeel.dev], resources: [postgresclusters], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [pgkeel.dev], resources: [postgresclusters/status], verbs: [update]}
+  - {apiGroups: [""], resources: [configmaps, services], verbs: [get, list, watch, create, update, patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch]}
+---
+{{ include "pgkeel.binding" (dict "root" $ "kind" "Role" "name" "pgkeel" "namespace" .) }}
+{{- end }}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/pgkeel/pgkeel/sync/controller"
+)
+
+func syncCommand() *cobra.Command {
+	o := controller.Options{Pod: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE")}
+	command := &cobra.Command{
+		Use:   "sync",
+		Short: "Apply what Git declares and commit the status (run by the chart)",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			rules := clientcmd.NewDefaultClientConfigLoadingRules()
+			if o.Kubernetes, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig(); err != nil {
+				return err
+			}
+			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			klog.SetSlogLogger(o.Log)
+			return controller.Run(cmd.Context(), o)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.URL, "git-url", "", "the repository")
+	flags.StringVar(&o.Branch, "git-branch", "main", "the source branch")
+	flags.StringVar(&o.Path, "git-path", ".", "the directory that declares the clusters")
+	flags.StringVar(&o.StatusBranch, "git-status-branch", "pgkeel/status", "the branch for status commits")
+	flags.StringVar(&o.Credentials, "git-credentials", "", "the directory in which the Git Secret is mounted")
+	flags.DurationVar(&o.Interval, "git-interval", 10*time.Second, "the time between polls")
+	flags.StringSliceVar(&o.Bounds.Namespaces, "namespaces", nil, "where databases may be created")
+	flags.StringSliceVar(&o.Bounds.Images, "allow-images", nil, "patterns for the PostgreSQL images that specs may name (default all)")
+	flags.StringSliceVar(&o.Bounds.Provisioners, "allow-provisioners", nil, "patterns for the provisioners that specs may name (default all)")
+	flags.StringVar(&o.Agent.Name, "image", "", "the pgkeel image, which brings the agent to each database pod")
+	flags.StringVar((*string)(&o.Agent.PullPolicy), "image-pull-policy", "IfNotPresent", "when to pull that image")
+	for _, name := range []string{"git-url", "namespaces", "image"} {
+		cobra.CheckErr(command.MarkFlagRequired(name))
+	}
+	return command
+}

@@ -1,0 +1,181 @@
+package admit
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+)
+
+// The bounds of a spec.
+const (
+	MaxInstances = 9
+	// MaxName leaves room for the hash that Kubernetes appends to a StatefulSet's name in a label value.
+	MaxName = 52
+
+	minFailureTimeout = 500 * time.Millisecond
+	maxFailureTimeout = 5 * time.Minute
+	minRebuildAfter   = 5 * time.Second
+	maxRebuildAfter   = 30 * 24 * time.Hour
+)
+
+var (
+	// minSize holds an empty database with its first WAL, and catches a forgotten unit.
+	minSize = resource.MustParse("128Mi")
+	maxSize = resource.MustParse("1Pi")
+	// minMemory catches 512m written for 512Mi.
+	minMemory = resource.MustParse("64Mi")
+
+	imageName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._:/-]{0,400}(@sha256:[0-9a-f]{64})?$`)
+)
+
+// Paths that several rules speak of.
+var (
+	Name      = Path{"metadata", "name"}
+	Namespace = Path{"metadata", "namespace"}
+
+	imagePath   = Path{"spec", "postgres", "image"}
+	storagePath = Path{"spec", "storage"}
+)
+
+// Cluster admits a PostgresCluster and fills in its defaults. A status in the document is ignored.
+func Cluster(doc Document) (*api.PostgresCluster, Errors) {
+	doc = maps.Clone(doc)
+	delete(doc, "status")
+	cluster := new(api.PostgresCluster)
+	errs := Decode(doc, cluster)
+	if errs != nil {
+		return nil, errs
+	}
+	cluster.Spec = cluster.Spec.WithDefaults()
+	errs.checkVersion(cluster.APIVersion)
+	errs.checkClusterName(Name, cluster.Name)
+	errs.checkNamespace(cluster.Namespace)
+	errs.checkMetadata(cluster)
+	errs.checkSpec(cluster.Spec)
+	if errs != nil {
+		return nil, errs
+	}
+	return cluster, nil
+}
+
+func (e *Errors) checkVersion(apiVersion string) {
+	if apiVersion != api.GroupVersion {
+		e.add(Path{"apiVersion"}, "must be %s", api.GroupVersion)
+	}
+}
+
+func (e *Errors) checkClusterName(at Path, name string) {
+	switch {
+	case name == "":
+		e.add(at, "is required")
+	case len(name) > MaxName:
+		e.add(at, "has %d characters, and Kubernetes leaves room for %d", len(name), MaxName)
+	case validation.IsDNS1035Label(name) != nil:
+		e.add(at, "must be lower-case letters, digits and inner hyphens, and start with a letter")
+	}
+}
+
+func (e *Errors) checkNamespace(namespace string) {
+	switch {
+	case namespace == "":
+		e.add(Namespace, "is required; set it in the file or in a kustomization")
+	case validation.IsDNS1123Label(namespace) != nil:
+		e.add(Namespace, "must be up to 63 lower-case letters, digits and inner hyphens")
+	}
+}
+
+func (e *Errors) checkMetadata(cluster *api.PostgresCluster) {
+	for _, key := range slices.Sorted(maps.Keys(cluster.Labels)) {
+		if validation.IsQualifiedName(key) != nil || validation.IsValidLabelValue(cluster.Labels[key]) != nil {
+			e.add(Path{"metadata", "labels", key}, "is not a valid Kubernetes label")
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(cluster.Annotations)) {
+		if validation.IsQualifiedName(strings.ToLower(key)) != nil {
+			e.add(Path{"metadata", "annotations", key}, "is not a valid Kubernetes annotation")
+		}
+	}
+}
+
+func (e *Errors) checkSpec(spec api.Spec) {
+	if n := *spec.Instances; n < 0 || n > MaxInstances {
+		e.add(Path{"spec", "instances"}, "must be from 0 to %d", MaxInstances)
+	}
+	if d := spec.FailureTimeout.Duration; d < minFailureTimeout || d > maxFailureTimeout {
+		e.add(Path{"spec", "failureTimeout"}, "must be from 500ms to 5m")
+	}
+	if d := spec.RebuildAfter.Duration; d < minRebuildAfter || d > maxRebuildAfter {
+		e.add(Path{"spec", "rebuildAfter"}, "must be from 5s to 720h")
+	}
+	e.checkImage(spec.Postgres.Image)
+	e.checkParameters(spec.Postgres.Parameters)
+	e.checkStorage(spec.Storage)
+	e.checkResources(spec.Resources)
+}
+
+func (e *Errors) checkImage(image string) {
+	switch major, known := majorVersion(image); {
+	case image == "":
+		e.add(imagePath, "is required")
+	case !imageName.MatchString(image):
+		e.add(imagePath, "must name an image, such as postgres:18")
+	case known && (major < oldestMajor || major > newestMajor):
+		e.add(imagePath, "must be PostgreSQL %d to %d", oldestMajor, newestMajor)
+	}
+}
+
+func (e *Errors) checkStorage(storage api.Storage) {
+	switch size := storage.Size; {
+	case size.IsZero():
+		e.add(storagePath.child("size"), "is required")
+	case size.Cmp(minSize) < 0 || size.Cmp(maxSize) > 0:
+		e.add(storagePath.child("size"), "must be from %s to %s", &minSize, &maxSize)
+	}
+	if storage.Class != "" && validation.IsDNS1123Subdomain(storage.Class) != nil {
+		e.add(storagePath.child("class"), "must be the name of a StorageClass")
+	}
+	switch {
+	case storage.Provisioner == "" && len(storage.Parameters) > 0:
+		e.add(storagePath.child("parameters"), "need a provisioner")
+	case storage.Provisioner == "":
+	case storage.Class != "":
+		e.add(storagePath.child("provisioner"), "cannot be given together with class")
+	case validation.IsQualifiedName(strings.ToLower(storage.Provisioner)) != nil:
+		e.add(storagePath.child("provisioner"), "must be the name of a provisioner")
+	}
+}
+
+func (e *Errors) checkResources(resources corev1.ResourceRequirements) {
+	at := Path{"spec", "resources"}
+	if len(resources.Claims) > 0 {
+		e.add(at.child("claims"), "are not supported")
+	}
+	e.checkResourceList(at.child("limits"), resources.Limits)
+	e.checkResourceList(at.child("requests"), resources.Requests)
+	for _, name := range slices.Sorted(maps.Keys(resources.Requests)) {
+		if limit, ok := resources.Limits[name]; ok && limit.Cmp(resources.Requests[name]) < 0 {
+			e.add(at.child("requests", string(name)), "must not exceed its limit")
+		}
+	}
+}
+
+func (e *Errors) checkResourceList(at Path, list corev1.ResourceList) {
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		switch amount, at := list[name], at.child(string(name)); {
+		case name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage:
+			e.add(at, "unknown resource; use cpu, memory or ephemeral-storage")
+		case amount.Sign() <= 0:
+			e.add(at, "must be positive")
+		case name == corev1.ResourceMemory && amount.Cmp(minMemory) < 0:
+			e.add(at, "must be at least %s", &minMemory)
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package admit
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+)
+
+const (
+	maxParameters = 500
+	maxValue      = 1000
+)
+
+// parameterName is an identifier, with a prefix where the setting is an extension's.
+var parameterName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]{0,62}(\.[a-zA-Z_][a-zA-Z0-9_]{0,62}){0,2}$`)
+
+// forbidden are the parameters that a push cannot set, as path.Match patterns in lower case.
+var forbidden = []struct {
+	because  string
+	patterns []string
+}{
+	{"the safety of commits rests on it", []string{
+		"synchronous_*", "fsync", "full_page_writes", "wal_log_hints", "wal_sync_method", "data_sync_retry",
+		"restart_after_crash", "allow_alter_system", "allow_system_table_mods", "allow_in_place_tablespaces",
+		"zero_damaged_pages", "ignore_checksum_failure", "ignore_invalid_pages", "ignore_system_indexes",
+	}},
+	{"pgkeel sets it", []string{
+		"hot_standby", "primary_*", "recovery_*", "archive_*", "promote_trigger_file", "listen_addresses", "port",
+		"unix_socket_*", "ssl", "wal_retrieve_retry_interval", "wal_receiver_create_temp_slot", "logging_collector",
+		"log_destination", "cluster_name", "password_encryption", "synchronized_standby_slots", "pgkeel.*",
+	}},
+	{"it names a command or a path", []string{
+		"*_command", "*.command", "*_file", "*.file", "*_filename", "*_dir", "*directory", "*_directories", "include*",
+		"dynamic_library_path", "extension_control_path", "krb_server_keyfile", "jit_provider",
+	}},
+}
+
+// harmless are the parameters that only look like forbidden ones.
+var harmless = []string{"recovery_prefetch"}
+
+func (e *Errors) checkParameters(parameters map[string]api.Value) {
+	at := Path{"spec", "postgres", "parameters"}
+	if len(parameters) > maxParameters {
+		e.add(at, "has more than %d entries", maxParameters)
+		return
+	}
+	spelling := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		lower := strings.ToLower(name)
+		if other, ok := spelling[lower]; ok {
+			e.add(at.child(name), "is the same setting as %s", other)
+		} else if fault := parameterFault(lower, string(parameters[name])); fault != "" {
+			e.add(at.child(name), "%s", fault)
+		}
+		spelling[lower] = name
+	}
+}
+
+func parameterFault(name, value string) string {
+	if !parameterName.MatchString(name) {
+		return "is not the name of a setting"
+	}
+	for _, group := range forbidden {
+		if matchesAny(group.patterns, name) && !slices.Contains(harmless, name) {
+			return "cannot be set: " + group.because
+		}
+	}
+	switch {
+	case len(value) > maxValue:
+		return "is longer than 1000 bytes"
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return "must hold no line breaks or other control characters"
+	case name == "wal_level" && !strings.EqualFold(value, "replica") && !strings.EqualFold(value, "logical"):
+		return "must be replica or logical"
+	case strings.HasSuffix(name, "_libraries") && strings.Contains(value, "/"):
+		return "must name libraries without a path"
+	}
+	return ""
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // a malformed pattern matches nothing
+		return matched
+	})
+}

@@ -1,0 +1,170 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/sync/accept"
+	"github.com/pgkeel/pgkeel/sync/kube"
+	"github.com/pgkeel/pgkeel/sync/status"
+)
+
+// pass is one look at one cluster.
+type pass struct {
+	*fleet
+	memory *memory
+	id     names.Cluster
+	now    time.Time
+	git    accept.Git
+
+	state accept.State
+	// object is the PostgresCluster and health is heal's report. Either may be nil.
+	object *unstructured.Unstructured
+	health *api.Health
+	// live is nil until the cluster's objects have been read.
+	live *live
+	// hold says why no instance may start.
+	hold string
+}
+
+// reconcile reads, decides, applies and reports.
+func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	// The memory comes first, so that news from Git is either seen here or wakes this cluster again.
+	p := &pass{fleet: f, id: id, memory: f.remember(id), now: time.Now()}
+	p.git = *f.git.Load()
+	if !slices.Contains(f.Bounds.Namespaces, id.Namespace) {
+		p.turnAway()
+		return nil
+	}
+	if err := p.read(ctx); err != nil {
+		return p.reportBlind(err)
+	}
+	if !p.memory.loaded {
+		return p.setStatus(ctx, status.Report{Phase: api.Held, Message: "waiting for Git, to rule out an earlier life"})
+	}
+	if err := p.decide(ctx); err != nil {
+		return p.reportBlind(err)
+	}
+	if over, err := p.isOver(ctx); err != nil {
+		return err
+	} else if over {
+		f.forget(id)
+		return nil
+	}
+	p.memory.state = p.state
+	return p.report(ctx, p.apply(ctx))
+}
+
+// turnAway reports on a cluster in a namespace that the installation does not serve.
+func (p *pass) turnAway() {
+	if p.git.Source == nil {
+		return
+	}
+	if p.state = (accept.State{ID: p.id}); !p.state.Declared(p.git, nil) {
+		p.forget(p.id)
+		return
+	}
+	p.state.Propose(p.git, nil, p.Bounds)
+	p.outbox.Publish(p.id, p.cleanReport(p.state.Report(nil, "")), nil)
+}
+
+func (p *pass) read(ctx context.Context) error {
+	if err := p.kube.Ready(p.id.Namespace); err != nil {
+		return err
+	}
+	if err := p.load(ctx); err != nil {
+		return err
+	}
+	p.state = p.memory.state
+	p.object = kube.Clusters.Cached(p.kube, p.id.Namespace, p.id.Name)
+
+	// A stale object must neither pause nor resume, nor be taken for absent and be written over.
+	annotated := false
+	if p.object != nil {
+		_, annotated = p.object.GetAnnotations()[names.AnnotationPaused]
+	}
+	if _, known := p.state.Annotated(); p.object == nil || annotated != known {
+		var err error
+		if p.object, err = kube.Clusters.Fresh(ctx, p.kube, p.id.Namespace, p.id.Name); err != nil {
+			return err
+		}
+	}
+	if record := kube.ConfigMaps.Cached(p.kube, p.id.Namespace, p.id.Record()); record != nil {
+		// A report that cannot be read counts as none, so that pauses still reach heal.
+		var health api.Health
+		if json.Unmarshal([]byte(record.Data[names.KeyHealth]), &health) == nil && health.Format == api.HealthFormat {
+			p.health = &health
+		}
+	}
+	return nil
+}
+
+// load fills the memory, once in a term.
+func (p *pass) load(ctx context.Context) error {
+	if p.memory.loaded {
+		return nil
+	}
+	stored, err := kube.ConfigMaps.Own(ctx, p.kube, p.id, p.id.Accepted())
+	if _, clash := errors.AsType[kube.Clash](err); err != nil && !clash { // a clash refuses the spec later
+		return err
+	}
+	if stored != nil {
+		state, err := accept.Decode(p.id, stored.Data)
+		if err != nil {
+			return err
+		}
+		p.memory.state, p.memory.loaded = state, true
+	} else if p.git.Status != nil {
+		p.memory.state.Recall(p.git)
+		p.memory.loaded = true
+	}
+	return nil
+}
+
+func (p *pass) decide(ctx context.Context) error {
+	s := &p.state
+	if annotate := s.UpdatePauses(p.git, p.object, p.now); annotate != nil && p.object != nil {
+		if err := p.kube.Annotate(ctx, p.object, annotate.Reason); err != nil {
+			return fmt.Errorf("annotation %s: %w", names.AnnotationPaused, err)
+		}
+	}
+	proposal := s.Propose(p.git, p.object, p.Bounds)
+	if s.Pause == nil {
+		s.Ledger.Agent = p.Agent
+		if proposal != nil && s.IsNew(proposal) {
+			if err := p.consider(ctx, proposal); err != nil {
+				return err
+			}
+		}
+	}
+	s.Ledger.Refused = p.clean(s.Ledger.Refused)
+	if s.HasSpec() {
+		s.UpdateRequests(p.git, p.health, p.now)
+		s.UpdateBirth(p.git, p.health, accept.Storage{Claims: p.kube.CachedClaims(p.id), Volumes: p.kube.Volumes(p.id)})
+	}
+	s.Stamp(p.memory.state, p.now)
+	return nil
+}
+
+// isOver says whether nothing is left to look after. Deleting the Accepted ConfigMap of an orphan is how a
+// person tells pgkeel to let go of it.
+func (p *pass) isOver(ctx context.Context) (bool, error) {
+	if !p.state.HasSpec() {
+		return !p.state.Declared(p.git, p.object), nil
+	}
+	if !p.state.Ledger.Orphaned {
+		return false, nil
+	}
+	stored, err := kube.ConfigMaps.Own(ctx, p.kube, p.id, p.id.Accepted())
+	return stored == nil, err
+}

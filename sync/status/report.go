@@ -1,0 +1,114 @@
+// Package status owns the status branch: its files, and the commits that lead from what they say to what is.
+// Commits are derived from that difference, so a restart or a lost race repeats nothing. It does no I/O.
+package status
+
+import (
+	"path"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/pause"
+)
+
+// Format is the version of the branch's files.
+const Format = 1
+
+const (
+	clustersDir  = "clusters"
+	readmeFile   = "README.md"
+	problemsFile = "problems.yaml"
+)
+
+// File is where a cluster's Report lies.
+func File(id names.Cluster) string { return path.Join(clustersDir, id.Namespace, id.Name+".yaml") }
+
+// Report is a cluster's file.
+type Report struct {
+	Format  int       `json:"format"`
+	Phase   api.Phase `json:"phase"`
+	Message string    `json:"message,omitempty"`
+	Primary string    `json:"primary,omitempty"`
+	// Revision is the commit that brought the spec in force, or Generation that of the object that did.
+	Revision   string `json:"revision,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+	// Refused says why the declared spec is not the one in force.
+	Refused string `json:"refused,omitempty"`
+	// Failing says why the spec in force cannot be applied.
+	Failing string `json:"failing,omitempty"`
+	// Orphaned says that nothing declares the cluster any more.
+	Orphaned bool       `json:"orphaned,omitempty"`
+	Paused   *api.Pause `json:"paused,omitempty"`
+	Flags    []Flag     `json:"flags,omitempty"`
+	// SystemID is the proof of an earlier life that outlives Kubernetes.
+	SystemID  string         `json:"systemID,omitempty"`
+	Term      uint32         `json:"term,omitempty"`
+	Copies    int            `json:"copies,omitempty"`
+	Serving   string         `json:"serving,omitempty"`
+	Instances []api.Instance `json:"instances,omitempty"`
+	// Operations are the results that keep each Operation from running again.
+	Operations []api.Result `json:"operations,omitempty"`
+	// LastEvent is how far heal's journal has been committed.
+	LastEvent time.Time `json:"lastEvent,omitzero"`
+	Updated   time.Time `json:"updated,omitzero"`
+}
+
+// Place is where a pause was asked for.
+type Place string
+
+// The places of a pause.
+const (
+	SourceBranch Place = "source branch"
+	StatusBranch Place = "status branch"
+	Annotation   Place = "annotation"
+)
+
+// Flag is one request for a pause, as it is remembered.
+type Flag struct {
+	Place Place `json:"place"`
+	// Fleet tells pause/all.yaml from the cluster's own flag.
+	Fleet bool `json:"fleet,omitempty"`
+	api.Pause
+	// Since tells this pause from an earlier one in the same place.
+	Since time.Time `json:"since"`
+}
+
+// Target is what the flag's file is named after.
+func (f Flag) Target(id names.Cluster) names.Cluster {
+	if f.Fleet {
+		return pause.Everything
+	}
+	return id
+}
+
+func (f Flag) is(other Flag) bool {
+	return f.Place == other.Place && f.Fleet == other.Fleet && f.Since.Equal(other.Since)
+}
+
+// file is what pgkeel commits for the flag.
+func (f Flag) file() []byte {
+	return append([]byte("# Delete this file to resume.\n"), encode(f.Pause)...)
+}
+
+func (r Report) lists(flag Flag) bool { return slices.ContainsFunc(r.Flags, flag.is) }
+
+func (r Report) annotation() (Flag, bool) {
+	for _, flag := range r.Flags {
+		if flag.Place == Annotation {
+			return flag, true
+		}
+	}
+	return Flag{}, false
+}
+
+// encode is for this package's plain data, which cannot fail to encode.
+func encode(value any) []byte {
+	data, err := yaml.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

@@ -1,0 +1,91 @@
+package status
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+)
+
+// transitions are the subjects of the commits that lead from one report to the next, journal events aside.
+// With none, the difference is not worth a commit.
+func transitions(old, next Report) []string {
+	var lines []string
+	add := func(when bool, format string, args ...any) {
+		if when {
+			lines = append(lines, fmt.Sprintf(format, args...))
+		}
+	}
+	for _, result := range next.Operations {
+		known := slices.ContainsFunc(old.Operations, func(r api.Result) bool { return r.ID == result.ID })
+		add(!known && result.Succeeded, "%s", withCause("operation "+result.Name+" succeeded", result.Message))
+		add(!known && !result.Succeeded, "%s", withCause("operation "+result.Name+" failed", result.Message))
+	}
+	add(old.Paused != nil && next.Paused == nil, "resumed")
+	if next.Paused != nil && !same(old.Paused, next.Paused) {
+		lines = append(lines, describePause(*next.Paused))
+	}
+	add(!old.Orphaned && next.Orphaned, "orphaned: its spec is gone, and it keeps running")
+	add(old.Orphaned && !next.Orphaned && next.Phase != api.Gone, "declared again")
+	add(old.Refused != next.Refused && next.Refused != "", "refused: %s", next.Refused)
+	add(old.Failing != next.Failing && next.Failing != "", "cannot apply: %s", next.Failing)
+
+	newSpec := old.Revision != next.Revision || old.Generation != next.Generation
+	// The steps of a birth are progress, not news.
+	newCause := old.Message != next.Message && next.Phase != api.Creating
+	add(next.Phase != api.Refused && (old.Phase != next.Phase || newSpec || newCause), "%s", describePhase(next))
+	if len(lines) > 0 {
+		return lines
+	}
+	add(old.Refused != next.Refused, "no longer refused")
+	add(old.Failing != next.Failing, "applied")
+	add(old.SystemID != next.SystemID, "has system identifier %s", next.SystemID)
+	add(!same(old.Flags, next.Flags) && len(old.Flags)+len(next.Flags) > 0, "pause flags changed")
+	return lines
+}
+
+// outdated says whether the file would mislead, although nothing has happened that has a name of its own.
+func outdated(old, next Report) bool {
+	old.Updated, old.LastEvent = next.Updated, next.LastEvent
+	return next.Phase != api.Creating && !same(old, next)
+}
+
+func same(a, b any) bool { return bytes.Equal(encode(a), encode(b)) }
+
+func describePhase(r Report) string {
+	text := string(r.Phase)
+	switch {
+	case r.Phase == api.Degraded, r.Phase == api.Unavailable:
+	case r.Revision != "":
+		text += " at " + Short(r.Revision)
+	case r.Generation != 0:
+		text += fmt.Sprintf(" at generation %d", r.Generation)
+	}
+	return withCause(text, r.Message)
+}
+
+func describePause(p api.Pause) string {
+	text := "paused"
+	if p.Reason != "" {
+		text += " (" + p.Reason + ")"
+	}
+	if p.Scope == api.ScopeChanges {
+		text += ", changes only"
+	}
+	if !p.Until.IsZero() {
+		text += ", until " + p.Until.Format(time.RFC3339)
+	}
+	return text
+}
+
+func withCause(text, cause string) string {
+	if cause == "" {
+		return text
+	}
+	return text + ": " + cause
+}
+
+// Short abbreviates a commit's hash as git does.
+func Short(revision string) string { return revision[:min(len(revision), 7)] }
