@@ -37,7 +37,7 @@ const usage = `Usage: go run ./test/cmd/lab COMMAND
 
 An IMAGE is postgres:14 to postgres:18, patroni:15 or the path of an archive.`
 
-var errUsage = errors.New(usage)
+var errUsage = errors.New("bad usage")
 
 func main() {
 	lab.Init()

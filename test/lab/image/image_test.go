@@ -3,6 +3,7 @@ package image_test
 import (
 	"archive/tar"
 	"crypto/x509"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -48,7 +49,7 @@ func TestPgkeel(t *testing.T) {
 
 	modes, content := map[string]int64{}, map[string][]byte{}
 	files := tar.NewReader(mutate.Extract(img))
-	for header, err := files.Next(); err != io.EOF; header, err = files.Next() {
+	for header, err := files.Next(); !errors.Is(err, io.EOF); header, err = files.Next() {
 		must(t, err)
 		modes["/"+header.Name] = header.Mode
 		content["/"+header.Name], err = io.ReadAll(files)
