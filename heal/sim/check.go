@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/decide"
+	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/policy/api"
+)
+
+// Promise is something that must hold in every run.
+type Promise string
+
+// The promises.
+const (
+	NothingLost  Promise = "no acknowledged commit is lost"
+	OneWriter    Promise = "at most one member can commit"
+	OneTimeline  Promise = "a timeline is begun once"
+	RouteForward Promise = "the route only moves forwards"
+	Recovers     Promise = "the cluster recovers, or says what is missing"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Promise Promise
+	How     string
+}
+
+func (v *Violation) Error() string { return fmt.Sprintf("broken: %s: %s", v.Promise, v.How) }
+
+// patience is how long a cluster without faults may take to recover.
+const patience = 3 * time.Minute
+
+// ledger is what has really happened, whoever knows of it.
+type ledger struct {
+	// records holds every record that was ever stored, oldest first.
+	records []record.Record
+	born    bool
+	// commits holds the last acknowledged commit of each term, and starts the log of each primary as it began to write.
+	commits, starts []*entry
+	acknowledged    int
+	timelines       []record.Term
+}
+
+func (l *ledger) note(r record.Record) {
+	if r.After(l.newest().Version) {
+		l.records = append(l.records, r)
+	}
+	l.born = l.born || r.Born
+}
+
+func (l *ledger) newest() *record.Record {
+	if len(l.records) == 0 {
+		return &record.Record{}
+	}
+	return &l.records[len(l.records)-1]
+}
+
+func (w *world) rolledBack() bool { return w.ledger.newest().After(w.api.document.record.Version) }
+
+func (w *world) fail(promise Promise, format string, args ...any) {
+	if w.violation == nil {
+		w.violation = &Violation{promise, fmt.Sprintf(format, args...)}
+		w.tell(Story, "", "%s", w.violation)
+	}
+}
+
+// acknowledge is a client being told that its commit succeeded. That may be after the next primary has begun.
+func (w *world) acknowledge(who string, commit *entry) {
+	l := &w.ledger
+	w.tell(Steps, who, "acknowledges %s", &commit.Position)
+	l.acknowledged++
+	l.commits = append(slices.DeleteFunc(l.commits, func(e *entry) bool { return e.Timeline == commit.Timeline && commit.holds(e) }), commit)
+	for _, start := range l.starts {
+		if start.Timeline > commit.Timeline && !start.holds(commit) {
+			w.fail(NothingLost, "%s acknowledges %s, which the primary of term %d lacks", who, commit.Position, start.Timeline)
+		}
+	}
+}
+
+// checkPrimary looks at the log with which a primary begins to write.
+func (w *world) checkPrimary(who string, start *entry) {
+	w.tell(Steps, who, "writes from %s", &start.Position)
+	w.ledger.starts = append(w.ledger.starts, start)
+	for _, commit := range w.ledger.commits {
+		if start.Timeline >= commit.Timeline && !start.holds(commit) {
+			w.fail(NothingLost, "%s leads term %d without %s", who, start.Timeline, commit.Position)
+		}
+	}
+}
+
+func (w *world) checkTimeline(who string, timeline record.Term) {
+	if slices.Contains(w.ledger.timelines, timeline) {
+		w.fail(OneTimeline, "%s begins timeline %d again", who, timeline)
+	}
+	w.ledger.timelines = append(w.ledger.timelines, timeline)
+}
+
+// checkWriters counts the servers whose next commit would go through if the network let it.
+func (w *world) checkWriters() {
+	var writer *server
+	for _, p := range w.pods {
+		if s := p.server; s != nil && s.writes != 0 && s.quorate(func(st *stream) bool { return st.to.upstream == st && st.to.pod.server == st.to }) {
+			if writer != nil {
+				w.fail(OneWriter, "%s can commit in term %d, and %s in term %d", writer.name, writer.writes, s.name, s.writes)
+			}
+			writer = s
+		}
+	}
+}
+
+func (w *world) checkRoute(route decide.Route) {
+	if route.Term < w.api.route.Term || route.Term == w.api.route.Term && route != w.api.route {
+		w.fail(RouteForward, "it goes from %v to %v", w.api.route, route)
+	}
+}
+
+// settle waits until the cluster is Ready, and takes nobody's word for that.
+func (w *world) settle() {
+	for deadline := w.now + patience; w.violation == nil; {
+		before := w.ledger.acknowledged
+		w.wait(time.Second)
+		switch health := w.api.document.health; {
+		case health.Phase == api.Ready && w.ledger.acknowledged > before && w.whole(), w.saysWhatIsMissing(health):
+			return
+		case w.now > deadline:
+			w.fail(Recovers, "it is %s: %s", health.Phase, health.Message)
+		}
+	}
+}
+
+// whole says that the route leads to a primary which has every commit, and that all other instances stream and vote.
+func (w *world) whole() bool {
+	r, n := w.api.document.record, w.instances()
+	if w.api.route.Pod == "" || w.api.replicas != n || len(r.Voters) != n || r.Copies != record.CopiesFor(n) {
+		return false
+	}
+	primary := w.podNamed(w.api.route.Pod).server
+	if !primary.takesWrites() || slices.ContainsFunc(w.ledger.commits, func(e *entry) bool { return !primary.volume.log.holds(e) }) {
+		return false
+	}
+	return !slices.ContainsFunc(w.pods[:n], func(p *pod) bool {
+		s := p.server
+		return s == nil || !s.config.Open || !r.Votes(p.volume.stored.ID) || s != primary && !(s.upstream.flows() && s.upstream.from == primary)
+	})
+}
+
+// saysWhatIsMissing holds for a cluster that has lost more volumes than its copies allow, and names one of them.
+// A voter whose rewind or clone broke off is as good as lost, but there must be a destroyed one too.
+func (w *world) saysWhatIsMissing(health api.Health) bool {
+	r := w.ledger.newest()
+	intact := func(m record.Member) bool {
+		return slices.ContainsFunc(w.volumes, func(v *volume) bool {
+			return v.stored.ID == m.ID && !v.destroyed && v.stored.Data == member.Whole
+		})
+	}
+	named := func(m record.Member) bool {
+		return strings.Contains(health.Message, m.Pod) &&
+			slices.ContainsFunc(w.volumes, func(v *volume) bool { return v.stored.ID == m.ID && v.destroyed })
+	}
+	hopeless := r.SystemID != "" && r.Count(intact) < r.FenceSize() && (r.Open || !intact(r.Primary))
+	return hopeless && r.Count(named) > 0 && (health.Phase == api.Unavailable || !r.Born)
+}
