@@ -28,6 +28,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(validateCommand(), renderCommand(), syncCommand())
+	root.AddCommand(validateCommand(), renderCommand(), syncCommand(), healCommand())
 	return root
 }

@@ -1,0 +1,43 @@
+// Command pgkeel-agent runs in each database pod, as PostgreSQL's parent.
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/pgkeel/pgkeel/heal/agent"
+	"github.com/pgkeel/pgkeel/policy/names"
+)
+
+func main() {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stdout, nil)))
+	if err := run(os.Args[1:]); err != nil {
+		slog.Error(err.Error())
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	switch {
+	case len(args) == 2 && args[0] == "install":
+		return agent.Install(args[1])
+	case len(args) == 1 && args[0] == "run":
+		// The agent mostly waits, and the pod's memory and cores are PostgreSQL's.
+		runtime.GOMAXPROCS(1)
+		debug.SetGCPercent(50)
+		// SIGINT is the stop signal that the official PostgreSQL image asks for.
+		terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+		defer stop()
+		return agent.Run(terminated, agent.Options{
+			Cluster: names.Cluster{Namespace: os.Getenv(names.EnvNamespace), Name: os.Getenv(names.EnvCluster)},
+			Pod:     os.Getenv(names.EnvPod), Address: os.Getenv(names.EnvPodIP), PostgresLog: os.Stderr,
+		})
+	}
+	return errors.New("usage: pgkeel-agent install DIR | pgkeel-agent run")
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/pgkeel/pgkeel/heal/act"
+)
+
+func healCommand() *cobra.Command {
+	o := act.Options{Pod: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE")}
+	command := &cobra.Command{
+		Use:   "heal",
+		Short: "Keep the databases alive (run by the chart)",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			klog.SetSlogLogger(slog.Default())
+			config, err := rest.InClusterConfig()
+			if err != nil {
+				return err
+			}
+			// A lost node fails many clusters over at once, and each has one request under way at most.
+			config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
+			client, err := kubernetes.NewForConfig(config)
+			if err != nil {
+				return err
+			}
+			return act.Run(cmd.Context(), client, o)
+		},
+	}
+	command.Flags().StringSliceVar(&o.Namespaces, "namespaces", nil, "where the databases are")
+	cobra.CheckErr(command.MarkFlagRequired("namespaces"))
+	return command
+}

@@ -1,0 +1,256 @@
+// Package agent owns the process that is PostgreSQL's parent in each pod. It gathers what package member needs to
+// know, carries out the steps that it decides on, and reports. It has no Kubernetes credentials.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/link"
+	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/heal/postgres"
+	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/heal/volume"
+	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/pki"
+)
+
+const (
+	// tick is how often the agent decides again when nothing has happened, for the rules that go by the clock.
+	tick = 250 * time.Millisecond
+	// retry is the pause after a step that failed.
+	retry = 250 * time.Millisecond
+)
+
+// Options say which pod the agent is in.
+type Options struct {
+	Cluster names.Cluster
+	Pod     string
+	Address string
+	// PostgresLog takes PostgreSQL's own log.
+	PostgresLog io.Writer
+}
+
+type agent struct {
+	Options
+	postgres    *postgres.Instance
+	volume      *volume.File
+	credentials *tls.Config
+	reports     link.Feed
+	// timeout and diskSize are copies that can be read without the lock.
+	timeout, diskSize atomic.Int64
+	// Each wakes one loop: the one that decides, the one that watches replication, and the one that does the chores.
+	changed, look, sweep bell
+
+	mu     sync.Mutex
+	self   *member.Self
+	server *postgres.Server // the latest, running or not
+	net    network
+}
+
+// Run runs the agent. When the context ends it hands over if it must, stops PostgreSQL and returns.
+func Run(terminated context.Context, options Options) error {
+	a, err := open(options)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(terminated))
+	defer cancel()
+	if err := errors.Join(postgres.AdoptOrphans(), a.postgres.Prepare(), a.listen(ctx), a.serveProbe(ctx)); err != nil {
+		return err
+	}
+	context.AfterFunc(terminated, func() {
+		a.update(func(s *member.Self, now time.Time) { s.Terminated = now })
+	})
+	go a.watchDisk(ctx)
+	go a.discover(ctx)
+	return a.loop(ctx)
+}
+
+// open reads the certificates and the volume.
+func open(options Options) (*agent, error) {
+	var failed error
+	read := func(key string) []byte {
+		content, err := os.ReadFile(filepath.Join(names.TLSDir, key))
+		failed = errors.Join(failed, err)
+		return content
+	}
+	a := &agent{Options: options, changed: newBell(), look: newBell(), sweep: newBell(), net: newNetwork()}
+	a.postgres = &postgres.Instance{
+		Cluster: a.Cluster, Data: filepath.Join(names.DataDir, "pgdata"), Run: names.RunDir,
+		Listen: "*", Port: names.PostgresPort, Log: a.PostgresLog,
+		Authority: read(names.KeyCACert), Own: pki.Pair{Cert: read(names.KeyCert), Key: read(names.KeyKey)},
+	}
+	hasData, err := a.postgres.HasData()
+	if err := errors.Join(failed, err); err != nil {
+		return nil, err
+	}
+	if a.credentials, err = link.Credentials(a.Cluster, a.postgres.Authority, a.postgres.Own); err != nil {
+		return nil, err
+	}
+
+	fresh := member.Volume{
+		Format: member.VolumeFormat, Cluster: a.Cluster, Data: member.Blank,
+		ID: record.MemberID("m" + strings.ToLower(rand.Text()[:12])),
+	}
+	if hasData {
+		fresh.Data = member.Foreign
+	}
+	var stored member.Volume
+	if a.volume, stored, err = volume.Open(names.DataDir, fresh); err != nil {
+		return nil, err
+	}
+	switch {
+	case stored.Cluster != a.Cluster:
+		stored.Data = member.Foreign
+	case !hasData && stored.Data != member.Blank:
+		stored.Data = member.Ruined
+	}
+	slog.Info("opened the volume", "member", stored.ID, "data", stored.Data, "record", stored.Record.Version.String())
+	a.self = member.Boot(stored, a.Pod, a.Address, time.Now())
+	a.timeout.Store(int64(stored.Settings.Timeout()))
+	return a, a.measureDisk()
+}
+
+// loop decides, reports, and runs one step at a time. It does no I/O itself, so a frozen disk cannot hold it up.
+func (a *agent) loop(ctx context.Context) error {
+	var running *task
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		a.mu.Lock()
+		now, self, server := time.Now(), *a.self, a.server
+		a.mu.Unlock()
+
+		step := self.Next(now)
+		if err := a.reports.Set(self.Report(now)); err != nil {
+			return err
+		}
+		switch {
+		case step.Kind == member.Exit:
+			return nil
+		case step.Kind == member.Kill:
+			if !server.Asked() {
+				slog.Warn("stopping PostgreSQL at once", "why", step.Why)
+			}
+			server.Kill()
+		case running != nil && self.Abandons(running.step, running.self.Record.Version, now):
+			running.cancel()
+		case running == nil && step.Kind != member.Wait:
+			running = a.begin(ctx, step, &self, server)
+		}
+
+		var done <-chan struct{}
+		if running != nil {
+			done = running.done
+		}
+		select {
+		case <-done:
+			running = nil
+		case <-a.changed:
+		case <-ticker.C:
+		}
+	}
+}
+
+// task is a step that is running, with the agent as it was when the step was decided on.
+type task struct {
+	*agent
+	step   member.Step
+	self   *member.Self
+	server *postgres.Server
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+func (a *agent) begin(ctx context.Context, step member.Step, self *member.Self, server *postgres.Server) *task {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &task{agent: a, step: step, self: self, server: server, cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		defer cancel()
+		began := time.Now()
+		err := t.run(ctx)
+		log := slog.With("step", step.Kind, "record", self.Due().Record.Version.String(), "took", time.Since(began).Round(100*time.Microsecond).String())
+		if step.Why != "" {
+			log = log.With("why", step.Why)
+		}
+		switch {
+		case err == nil:
+			log.Info("done")
+		case ctx.Err() != nil:
+			log.Info("abandoned")
+		default:
+			log.Warn("failed", "error", err)
+			a.update(func(s *member.Self, _ time.Time) { s.Problem = cmp.Or(s.Problem, string(step.Kind)+" failed: "+err.Error()) })
+			sleep(ctx, retry, nil)
+		}
+	}()
+	return t
+}
+
+// update changes what the agent knows, and has it decide again. The loop works on a shallow copy, so a change
+// replaces maps and does not write to them.
+func (a *agent) update(change func(s *member.Self, now time.Time)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(a.self, time.Now())
+	a.changed.ring()
+}
+
+// updateServer is update for news of one server, which is dropped if that has exited meanwhile.
+func (a *agent) updateServer(server *postgres.Server, change func(s *member.Self, now time.Time)) {
+	a.update(func(s *member.Self, now time.Time) {
+		if a.server == server && s.Server.Running {
+			change(s, now)
+		}
+	})
+}
+
+func (a *agent) snapshot() *member.Self {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	self := *a.self
+	return &self
+}
+
+func (a *agent) failureTimeout() time.Duration { return time.Duration(a.timeout.Load()) }
+
+// hangAttempts is the hang timeout, in failure timeouts.
+func (a *agent) hangAttempts() int {
+	settings := a.snapshot().Settings
+	return int(settings.HangTimeout() / settings.Timeout())
+}
+
+// bell wakes one loop, once, however often it is rung.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits for that long or for the bell, and says whether the context still lasts.
+func sleep(ctx context.Context, d time.Duration, wake bell) bool {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}

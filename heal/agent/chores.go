@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/heal/postgres"
+	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/policy/names"
+)
+
+const choreInterval = 5 * time.Second
+
+// chores is the upkeep of one server, on which no failover waits.
+type chores struct {
+	*agent
+	server   *postgres.Server
+	session  *postgres.Session
+	password string // the one that the role is known to have
+}
+
+func (a *agent) doChores(server *postgres.Server) {
+	c := chores{agent: a, server: server, session: server.Session()}
+	defer c.session.Close()
+	for wait := time.Duration(0); sleep(server.Alive(), wait, a.sweep); wait = choreInterval {
+		if err := c.run(server.Alive()); err != nil && !server.Asked() && server.Alive().Err() == nil {
+			slog.Warn("upkeep failed", "error", err)
+		}
+	}
+}
+
+func (c *chores) run(ctx context.Context) error {
+	standing, err := c.session.Standing(ctx)
+	if err != nil {
+		return err
+	}
+	c.updateServer(c.server, func(s *member.Self, _ time.Time) {
+		s.Server.Redo, s.Server.PendingRestart = standing.Redo, standing.PendingRestart
+	})
+	self := c.snapshot()
+	if err := c.session.KeepSlots(ctx, slots(self)); err != nil || self.Server.Writes == 0 || !self.Server.Consistent {
+		return err
+	}
+	for _, peer := range self.Peers {
+		if peer.Repair == member.ByRewind && standing.Timeline < self.Server.Writes {
+			return c.session.Checkpoint(ctx)
+		}
+	}
+	return c.keepPassword(ctx, self)
+}
+
+// slots are those that a member keeps for the others. A member may need WAL from its last checkpoint on, to be
+// rewound; but one checkpoint may lie beyond a fork, so only as far as this member has come itself.
+func slots(self *member.Self) map[string]record.LSN {
+	wanted := map[string]record.LSN{}
+	for ordinal := range self.Settings.Instances {
+		wanted[postgres.Slot(ordinal)] = 0
+	}
+	for _, peer := range self.Peers {
+		if peer.Data != member.Foreign {
+			wanted[postgres.Slot(names.Ordinal(peer.Pod))] = min(peer.Redo, self.Server.Redo)
+		}
+	}
+	delete(wanted, postgres.Slot(names.Ordinal(self.Pod)))
+	return wanted
+}
+
+// keepPassword has the application's role follow its Secret.
+func (c *chores) keepPassword(ctx context.Context, self *member.Self) error {
+	password, err := appPassword()
+	if err != nil || password == c.password || !self.Server.Config.Open {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, self.Settings.HangTimeout()) // its commit may wait for a standby that waits for a slot
+	defer cancel()
+	if err := c.session.SetPassword(ctx, password); err != nil {
+		return err
+	}
+	c.password = password
+	return nil
+}

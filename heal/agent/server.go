@@ -1,0 +1,101 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/heal/postgres"
+)
+
+// start starts PostgreSQL with the step's configuration, and all that watches it.
+func (t *task) start(ctx context.Context, role postgres.Role) error {
+	server, err := t.postgres.Start(ctx, role, t.config(t.step.Config))
+	if err != nil {
+		t.update(func(s *member.Self, now time.Time) {
+			s.Exited(false, now)
+			if errors.Is(err, postgres.ErrControl) {
+				s.Failures++
+			}
+		})
+		return err
+	}
+	t.server = server
+	t.update(func(s *member.Self, _ time.Time) {
+		t.agent.server, s.Server = server, member.Server{Running: true}
+		s.Configured(t.step.Config)
+		if role == postgres.Primary {
+			s.Writing(s.Record.Term)
+		}
+	})
+	go t.watchExit(server)
+	go t.watchPostmaster(server)
+	go func() {
+		if server.Ready() != nil {
+			return
+		}
+		// A server that is becoming the primary counts as consistent only when it is one.
+		t.updateServer(server, func(s *member.Self, _ time.Time) { s.Server.Consistent = s.Server.Consistent || s.Server.Writes == 0 })
+		go t.doChores(server)
+		t.watchReplication(server)
+	}()
+	return nil
+}
+
+func (t *task) stop(patience time.Duration) {
+	t.server.Stop(patience)
+	t.exited(t.server)
+}
+
+func (t *task) kill() {
+	t.server.Kill()
+	t.server.Wait()
+	t.exited(t.server)
+}
+
+// fail kills a server that has not done what it must, which counts as its death.
+func (t *task) fail() {
+	t.kill()
+	t.update(func(s *member.Self, now time.Time) { s.Exited(false, now) })
+}
+
+// exited notes, once, that the postmaster is gone.
+func (a *agent) exited(server *postgres.Server) {
+	a.updateServer(server, func(s *member.Self, now time.Time) { s.Exited(server.Asked(), now) })
+}
+
+func (a *agent) watchExit(server *postgres.Server) {
+	<-server.Alive().Done()
+	if server.Asked() {
+		a.exited(server)
+		return
+	}
+	_ = a.measureDisk() // a full disk must be known before the death that it caused; a failing one is found by its probe
+	a.exited(server)
+	failure := server.Wait()
+	slog.Warn("PostgreSQL died", "why", failure.Message)
+	a.update(func(s *member.Self, _ time.Time) {
+		s.Problem = failure.Message
+		if failure.Recovery {
+			s.Failures++
+		}
+	})
+}
+
+// watchPostmaster notices a postmaster that hangs. It counts attempts, not time, so that a stall of the whole node
+// is not taken for one.
+func (a *agent) watchPostmaster(server *postgres.Server) {
+	for missed := 0; missed < a.hangAttempts(); {
+		if errors.Is(server.Ping(a.failureTimeout()), os.ErrDeadlineExceeded) {
+			missed++
+			continue
+		}
+		if missed = 0; !sleep(server.Alive(), a.failureTimeout(), nil) {
+			return
+		}
+	}
+	a.updateServer(server, func(s *member.Self, _ time.Time) { s.Server.Hung = true })
+}

@@ -1,0 +1,102 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pgkeel/pgkeel/heal/link"
+	"github.com/pgkeel/pgkeel/heal/volume"
+	"github.com/pgkeel/pgkeel/policy/names"
+)
+
+// bootstrap is run once, by a single-user server, which takes a statement a line. The functions are pg_rewind's.
+const bootstrap = `create role ` + names.MemberIdentity + ` login replication
+grant execute on function pg_ls_dir(text, boolean, boolean), pg_stat_file(text, boolean) to ` + names.MemberIdentity + `
+grant execute on function pg_read_binary_file(text), pg_read_binary_file(text, bigint, bigint, boolean) to ` + names.MemberIdentity + `
+create role ` + names.App + ` login
+create database ` + names.App + ` owner ` + names.App + `
+`
+
+// Init replaces whatever is in the data directory with a new database, whose application role has that password.
+func (i *Instance) Init(ctx context.Context, password string) error {
+	setPassword, err := passwordStatement(password)
+	if err != nil {
+		return err
+	}
+	return i.replace(
+		func() error {
+			// C.UTF-8 sorts the same under every C library, so a new image cannot corrupt an index.
+			_, err := i.run(ctx, "", "initdb", "--pgdata", i.Data, "--username", superuser, "--data-checksums",
+				"--encoding", "UTF8", "--locale", "C.UTF-8", "--auth", "reject", "--no-sync")
+			return err
+		},
+		func() error {
+			_, err := i.run(ctx, bootstrap+setPassword+"\n", "postgres", "--single", "-F", "-D", i.Data,
+				"-c", "exit_on_error=on", "-c", "log_min_error_statement=panic", "postgres")
+			return err
+		},
+	)
+}
+
+// Reach returns once the upstream has shown itself to be the primary of its term, with a slot for this standby.
+// With checkpointed it must also have made a checkpoint in that term, which is where pg_rewind looks for it.
+func (i *Instance) Reach(ctx context.Context, u Upstream, checkpointed bool) error {
+	credentials, err := link.Credentials(i.Cluster, i.Authority, i.Own)
+	if err != nil {
+		return err
+	}
+	session := &Session{tls: credentials, conninfo: fmt.Sprintf("host=%s port=%d user=%s connect_timeout=2", u.Address, i.Port, names.MemberIdentity)}
+	defer session.Close()
+	return session.await(ctx, `select starts_with(pg_walfile_name(pg_current_wal_lsn()), $1)
+		and exists (select from pg_replication_slots where slot_name = $2 and not active)
+		and (not $3 or (select timeline_id from pg_control_checkpoint()) = $4)`,
+		fmt.Sprintf("%08X", u.Term), u.Slot, checkpointed, int64(u.Term))
+}
+
+// Clone replaces whatever is in the data directory with a copy of the upstream.
+func (i *Instance) Clone(ctx context.Context, u Upstream) error {
+	return i.replace(func() error {
+		_, err := i.run(ctx, "", "pg_basebackup", "--pgdata", i.Data, "--dbname", i.conninfo(u, keyFile), "--slot", u.Slot,
+			"--checkpoint", "fast", "--wal-method", "stream", "--no-sync", "--no-manifest", "--no-password", "--no-estimate-size")
+		return err
+	})
+}
+
+// Rewind undoes what the data directory holds beyond the point where the upstream's timeline left it.
+func (i *Instance) Rewind(ctx context.Context, u Upstream, c Config) error {
+	// pg_rewind needs a clean stop at the very end of the log, and that log back to the last common checkpoint,
+	// which the recovery that it would run by itself may recycle.
+	c.Upstream = nil
+	if err := errors.Join(i.groom(Primary), i.configure(c, nil)); err != nil {
+		return err
+	}
+	if _, err := i.run(ctx, "", "postgres", "--single", "-F", "--config-file="+i.path(configFile), "-c", "wal_keep_size=1TB", "template1"); err != nil {
+		return err
+	}
+	output, err := i.run(ctx, "", "pg_rewind", "--target-pgdata", i.Data, "--no-ensure-shutdown", "--no-sync",
+		"--source-server", "dbname=postgres "+i.conninfo(u, keyFile))
+	if err != nil {
+		return err
+	}
+	if strings.Contains(output, "no rewind required") {
+		return errors.New("pg_rewind does not see that the log has diverged")
+	}
+	return volume.Sync(i.Data)
+}
+
+// replace empties the data directory, fills it, and makes that durable.
+func (i *Instance) replace(steps ...func() error) error {
+	if err := os.RemoveAll(i.Data); err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return volume.Sync(filepath.Dir(i.Data))
+}

@@ -1,0 +1,112 @@
+// Package postgres owns one PostgreSQL server: its configuration, its processes, its data directory and the SQL
+// that the agent needs. It decides nothing.
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/wal"
+	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/pki"
+)
+
+const superuser = "postgres"
+
+// Instance says where a server and its files are.
+type Instance struct {
+	Cluster names.Cluster
+	// Bin is the directory of PostgreSQL's programs. If it is empty, they are on PATH.
+	Bin string
+	// Data is the data directory. Run holds the socket and the configuration, which a full or frozen data disk
+	// must not block, and which a rewind or clone must not copy from another server.
+	Data, Run string
+	Listen    string
+	Port      int
+	// Authority and Own are the cluster's certificates.
+	Authority []byte
+	Own       pki.Pair
+	Log       io.Writer
+}
+
+// WAL is the server's pg_wal.
+func (i *Instance) WAL() wal.Dir { return wal.Dir(filepath.Join(i.Data, "pg_wal")) }
+
+// HasData says whether there is a data directory.
+func (i *Instance) HasData() (bool, error) {
+	_, err := os.Stat(filepath.Join(i.Data, "PG_VERSION"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Control is the control file, by the labels of pg_controldata.
+type Control map[string]string
+
+// SystemID identifies the initdb that the data comes from.
+func (c Control) SystemID() string { return c["Database system identifier"] }
+
+// ErrControl says that the control file cannot be read, so the data is damaged.
+var ErrControl = errors.New("the control file cannot be read")
+
+// Control reads the control file.
+func (i *Instance) Control(ctx context.Context) (Control, error) {
+	output, err := i.run(ctx, "", "pg_controldata", i.Data)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrControl, err)
+	}
+	control := Control{}
+	for line := range strings.Lines(output) {
+		label, value, _ := strings.Cut(line, ":")
+		control[label] = strings.TrimSpace(value)
+	}
+	return control, nil
+}
+
+func (i *Instance) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(i.Bin, program), args...)
+	cmd.Env = append(os.Environ(), "LC_MESSAGES=C", "LC_ALL=", "LANGUAGE=") // its words are read
+	cmd.Dir = i.Run
+	return cmd
+}
+
+// run runs one of PostgreSQL's programs to its end. The error holds the last thing that it said.
+func (i *Instance) run(ctx context.Context, input, program string, args ...string) (string, error) {
+	cmd := i.command(ctx, program, args...)
+	var output bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &output, &output
+	// pg_basebackup and initdb have children, which must not write on into a directory that has been given up.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	err := cmd.Run()
+	if cmd.Process != nil {
+		killGroup(cmd.Process.Pid)
+	}
+	if err != nil {
+		lines := strings.Split(strings.TrimSpace(output.String()), "\n")
+		return "", fmt.Errorf("%s: %w: %s", program, err, strings.Join(lines[max(0, len(lines)-2):], "; "))
+	}
+	return output.String(), nil
+}
+
+// pause waits, unless the context ends first.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,233 @@
+package postgres
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	standbySignal = "standby.signal"
+	promoteSignal = "promote"
+	pidFile       = "postmaster.pid"
+
+	// quitPatience is how long an immediate stop may take before it becomes a SIGKILL.
+	quitPatience = 500 * time.Millisecond
+)
+
+// Role is how a server starts.
+type Role bool
+
+// The roles.
+const (
+	Primary Role = false
+	Standby Role = true
+)
+
+// Server is one run of PostgreSQL.
+type Server struct {
+	instance   *Instance
+	postmaster *os.Process
+	floors     map[string]int
+
+	alive context.Context // ends when the postmaster exits
+	gone  chan struct{}   // closed when its children have too
+	asked atomic.Bool
+	kill  sync.Once
+
+	mu      sync.Mutex
+	failure Failure
+}
+
+// Failure is what a server's log says of why it could not go on.
+type Failure struct {
+	// Message is the first fatal error before it took connections, or a panic.
+	Message string
+	// Recovery says that it was replaying WAL that failed, which points at the data and not at the configuration.
+	Recovery bool
+}
+
+// Start starts a server and returns once that can be signalled. No earlier one may be left.
+func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, error) {
+	s := &Server{instance: i, gone: make(chan struct{})}
+	if role == Standby {
+		control, err := i.Control(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.floors = c.floors(control)
+	}
+	if err := errors.Join(i.groom(role), i.configure(c, s.floors)); err != nil {
+		return nil, err
+	}
+	logs, output, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd := i.command(context.WithoutCancel(ctx), "postgres", "--config-file="+i.path(configFile))
+	cmd.Stdout, cmd.Stderr = output, output
+	if err := errors.Join(cmd.Start(), output.Close()); err != nil {
+		return nil, errors.Join(err, logs.Close())
+	}
+	var exited context.CancelCauseFunc
+	s.postmaster = cmd.Process
+	s.alive, exited = context.WithCancelCause(context.Background())
+	go func() {
+		_ = cmd.Wait() // whether it was asked to exit matters, and its status does not
+		exited(errors.New("PostgreSQL has exited"))
+		killOrphans()
+	}()
+	go func() {
+		s.relay(logs) // ends when the last of its processes has
+		<-s.alive.Done()
+		close(s.gone)
+	}()
+	// It writes its pid file once it has installed its signal handlers.
+	for s.status() == nil && pause(s.alive, 2*time.Millisecond) == nil { //nolint:revive // the condition does the waiting
+	}
+	return s, nil
+}
+
+// groom readies the data directory for a start.
+func (i *Instance) groom(role Role) error {
+	in := func(file string) string { return filepath.Join(i.Data, file) }
+	signal := func() error { return os.RemoveAll(in(standbySignal)) }
+	if role == Standby {
+		signal = func() error { return os.WriteFile(in(standbySignal), nil, 0o600) }
+	}
+	return errors.Join(
+		os.Chmod(i.Data, 0o700), // Kubernetes may have loosened it for fsGroup
+		// Process IDs repeat from one container to the next, so these could seem to name a running server.
+		os.RemoveAll(in(pidFile)), os.RemoveAll(i.socket()+".lock"),
+		// ALTER SYSTEM would outrank the configuration. It fails, in every version, if it cannot write this file.
+		os.RemoveAll(in("postgresql.auto.conf")), os.WriteFile(in("postgresql.auto.conf"), nil, 0o600),
+		os.MkdirAll(in("postgresql.auto.conf.tmp"), 0o700),
+		signal(),
+	)
+}
+
+// relay passes the server's log on, and keeps what it says of a failure.
+func (s *Server) relay(logs io.ReadCloser) {
+	defer func() { _ = logs.Close() }()
+	started := false
+	for lines := bufio.NewReader(logs); ; {
+		line, err := lines.ReadString('\n')
+		_, _ = io.WriteString(s.instance.Log, line) // a lost line must not stop the database
+		if err != nil {
+			return
+		}
+		started = started || strings.Contains(line, "LOG:  database system is ready to accept")
+		_, message, fatal := strings.Cut(strings.TrimSpace(line), "PANIC:  ")
+		if !fatal && !started && !strings.Contains(line, "the database system is") {
+			_, message, fatal = strings.Cut(strings.TrimSpace(line), "FATAL:  ")
+		}
+		s.mu.Lock()
+		if fatal && s.failure.Message == "" {
+			s.failure.Message = message
+		}
+		if strings.Contains(line, "LOG:  startup process (PID") && !strings.Contains(s.failure.Message, "insufficient parameter") {
+			s.failure.Recovery = true
+		}
+		s.mu.Unlock()
+	}
+}
+
+// Alive ends when the postmaster exits.
+func (s *Server) Alive() context.Context { return s.alive }
+
+// Asked says whether the server was told to stop.
+func (s *Server) Asked() bool { return s.asked.Load() }
+
+// Wait returns when no process of the server is left, with what its log said.
+func (s *Server) Wait() Failure {
+	<-s.gone
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure
+}
+
+// status is the lines of the pid file, once this server has written it.
+func (s *Server) status() []string {
+	content, _ := os.ReadFile(filepath.Join(s.instance.Data, pidFile)) // there is none at first
+	lines := strings.Split(string(content), "\n")
+	if lines[0] != strconv.Itoa(s.postmaster.Pid) {
+		return nil
+	}
+	return lines
+}
+
+func (s *Server) ready() bool {
+	const statusLine = 7
+	lines := s.status()
+	return len(lines) > statusLine && strings.TrimSpace(lines[statusLine]) == "ready"
+}
+
+// Ready returns when the server takes connections.
+func (s *Server) Ready() error {
+	for began := time.Now(); !s.ready(); {
+		if err := pause(s.alive, min(2*time.Millisecond+time.Since(began)/50, 200*time.Millisecond)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reload gives the server another configuration. It takes effect shortly after.
+func (s *Server) Reload(c Config) error {
+	if err := s.instance.configure(c, s.floors); err != nil {
+		return err
+	}
+	return s.postmaster.Signal(syscall.SIGHUP)
+}
+
+// Stop stops the server cleanly: it ends the sessions, and sends all its WAL to the standbys. If that takes longer
+// than patience, it is killed.
+func (s *Server) Stop(patience time.Duration) {
+	s.asked.Store(true)
+	_ = s.postmaster.Signal(syscall.SIGINT) // it may have exited already
+	if pause(s.alive, patience) == nil {
+		s.Kill()
+	}
+	s.Wait()
+}
+
+// Kill begins an immediate stop, in which no waiting client is told that its commit succeeded.
+func (s *Server) Kill() {
+	s.asked.Store(true)
+	s.kill.Do(func() {
+		_ = s.postmaster.Signal(syscall.SIGQUIT) // it may have exited already
+		time.AfterFunc(quitPatience, func() { _ = s.postmaster.Kill() })
+	})
+}
+
+func (i *Instance) socket() string { return i.path(fmt.Sprintf(".s.PGSQL.%d", i.Port)) }
+
+// Ping has the postmaster accept a connection and fork for it, which an open session would not show that it can.
+// It asks for TLS and leaves, which costs no login and no line in the log.
+func (s *Server) Ping(timeout time.Duration) error {
+	conn, err := net.DialTimeout("unix", s.instance.socket(), timeout)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
+		return err
+	}
+	sslRequest := []byte{0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f}
+	if _, err := conn.Write(sslRequest); err != nil {
+		return err
+	}
+	_, err = conn.Read(make([]byte, 1))
+	return err
+}
