@@ -74,7 +74,10 @@ func Note(health api.Health, event api.Event, now time.Time) api.Health {
 // outOfEarshot says that the standbys hear a primary which this controller does not. It then has no news.
 func (v View) outOfEarshot() bool {
 	r := v.Record
-	vouched := r.Count(func(m record.Member) bool { return v.current(m.ID) != nil && !v.current(m.ID).MissesPrimary })
+	vouched := r.Count(func(m record.Member) bool {
+		report := v.current(m.ID)
+		return report != nil && report.Record.Leads(r.Primary.ID) && !report.MissesPrimary
+	})
 	return v.Health.Phase != "" && r.Failover == nil && v.heard(r.Primary.ID) == nil && vouched > 0 && v.instances() > 0
 }
 
@@ -95,7 +98,7 @@ func (v View) phase(instances []api.Instance) (api.Phase, string) {
 		return api.Unavailable, v.birthObstacle()
 	case !r.Exists():
 		return api.Creating, cmp.Or(v.birthObstacle(), "creating the database")
-	case !r.Born:
+	case !r.Born, v.Health.Phase == api.Creating && v.Route != nil && v.Route.Term == 0:
 		return api.Creating, cmp.Or(v.problems(instances), "waiting for the first commit")
 	}
 	if outage := v.outage(); outage != "" {
@@ -124,7 +127,7 @@ func (v View) outage() string {
 	switch {
 	case r.Open && len(v.candidates()) > 0, r.Open && r.Count(v.canVote) >= r.FenceSize():
 		return "choosing a new primary"
-	case v.heard(r.Primary.ID) == nil && r.Count(v.canVote) < r.FenceSize(), r.Open:
+	case (v.heard(r.Primary.ID) == nil || r.Failover != nil && v.lead() == nil) && r.Count(v.canVote) < r.FenceSize(), r.Open:
 		return fmt.Sprintf("no primary, and none is promoted while the last commits may be out of reach: %d of %d voters must answer; %s",
 			r.FenceSize(), len(r.Voters), v.absentees(r.Quorum))
 	case v.lead() == nil && v.paused() == api.ScopeAll:

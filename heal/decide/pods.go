@@ -122,13 +122,14 @@ func (v View) lostForGood(pod Pod) string {
 	return ""
 }
 
-// discard gives up such a volume, once it has left the voters and those hold every commit.
+// discard gives up such a volume, once it has left the voters and while the primary runs. It does not wait for a
+// commit, which may need the very member that replaces it.
 func discard(v View) Action {
-	if !v.settled() || !v.canCommit(v.Record.Quorum) {
+	if !v.adopted() {
 		return nil
 	}
 	for _, pod := range v.Pods {
-		if why := v.lostForGood(pod); why != "" && v.voterIn(pod.Name) == "" && v.wanted(pod.Name) {
+		if why := v.lostForGood(pod); why != "" && v.voterIn(pod.Name) == "" {
 			return Discard{Pod: pod.Name, Why: why}
 		}
 	}

@@ -56,10 +56,14 @@ func (s *Self) interrupted() bool {
 }
 
 // acclaimed says that a fence set has stored this member as the term's primary. Even if the record is then rolled
-// back, the voters remember that the term is taken.
+// back, the voters remember that the term is taken. A voter that has lost its volume is spoken for by the new one.
 func (s *Self) acclaimed() bool {
 	return s.Record.Count(func(m record.Member) bool {
-		held := s.Peers[m.ID].Record
-		return m.ID == s.ID || held.Term == s.Record.Term && held.Leads(s.ID)
+		for _, peer := range s.Peers {
+			if (peer.ID == m.ID || peer.Pod == m.Pod) && peer.Record.Term == s.Record.Term && peer.Record.Leads(s.ID) {
+				return true
+			}
+		}
+		return m.ID == s.ID
 	}) >= s.Record.FenceSize()
 }

@@ -149,19 +149,32 @@ func (w *world) whole() bool {
 	})
 }
 
-// saysWhatIsMissing holds for a cluster that has lost more volumes than its copies allow, and names one of them.
-// A voter whose rewind or clone broke off is as good as lost, but there must be a destroyed one too.
+// saysWhatIsMissing holds for a cluster that is beyond its own help, and names a pod whose volume was destroyed.
 func (w *world) saysWhatIsMissing(health api.Health) bool {
+	named := slices.ContainsFunc(w.volumes, func(v *volume) bool { return v.destroyed && strings.Contains(health.Message, v.pod) })
+	return named && (health.Phase == api.Unavailable || health.Phase == api.Creating) && w.beyondHelp()
+}
+
+// beyondHelp says that more volumes were destroyed than the copies allow.
+func (w *world) beyondHelp() bool {
 	r := w.ledger.newest()
-	intact := func(m record.Member) bool {
-		return slices.ContainsFunc(w.volumes, func(v *volume) bool {
-			return v.stored.ID == m.ID && !v.destroyed && v.stored.Data == member.Whole
-		})
+	destroyed := func(m record.Member) bool { return w.volumeOf(m).destroyed }
+	// A voter whose rewind or clone broke off has nothing to vote with.
+	intact := func(m record.Member) bool { return !destroyed(m) && w.volumeOf(m).stored.Data == member.Whole }
+	stillClaimed := func(m record.Member) bool { return destroyed(m) && w.podNamed(m.Pod).volume == w.volumeOf(m) }
+	switch {
+	case r.SystemID == "":
+		// Nothing is founded while a volume is out of sight, for it may hold data.
+		return slices.ContainsFunc(w.pods[:], func(p *pod) bool { return p.volume != nil && p.volume.destroyed })
+	case w.rolledBack():
+		return 2*r.Count(destroyed) >= len(r.Voters)
+	case r.Open || !intact(r.Primary):
+		return r.Count(destroyed) > 0 && r.Count(intact) < r.FenceSize()
 	}
-	named := func(m record.Member) bool {
-		return strings.Contains(health.Message, m.Pod) &&
-			slices.ContainsFunc(w.volumes, func(v *volume) bool { return v.stored.ID == m.ID && v.destroyed })
-	}
-	hopeless := r.SystemID != "" && r.Count(intact) < r.FenceSize() && (r.Open || !intact(r.Primary))
-	return hopeless && r.Count(named) > 0 && (health.Phase == api.Unavailable || !r.Born)
+	// The primary is there, but no voter's volume is given up before it has left the voters, which takes a commit.
+	return r.Copies > 1 && r.Count(stillClaimed) >= min(r.FenceSize(), r.Copies) && w.instances() > 2
+}
+
+func (w *world) volumeOf(m record.Member) *volume {
+	return w.volumes[slices.IndexFunc(w.volumes, func(v *volume) bool { return v.stored.ID == m.ID })]
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/pgkeel/pgkeel/policy/api"
 )
 
+const foreignSystem = "another"
+
 func (p *pod) crash() {
 	if p.server != nil {
 		p.agent.exited(false)
@@ -22,11 +24,26 @@ func (p *pod) hang() {
 	}
 }
 
-// wipe destroys the volume, and the pod comes back with an empty one.
-func (p *pod) wipe() {
+// destroy is the end of the volume. While the record is rolled back, volumes are spared: see rollBack.
+func (p *pod) destroy(how func(*pod)) {
 	if p.volume != nil && !p.rolledBack() {
 		p.volume.destroyed = true
-		p.dropClaim()
+		how(p)
+	}
+}
+
+// mountForeign brings the pod back with a standby's volume from an earlier cluster of the same name.
+func (p *pod) mountForeign() {
+	p.dropClaim()
+	if p.api.accepted.Birth.SystemID == "" {
+		return
+	}
+	self := record.Member{ID: record.MemberID("stranger-" + p.name), Pod: p.name}
+	primary := record.Member{ID: "stranger", Pod: cluster.Pod(0)}
+	r := record.Record{Version: record.Version{Term: 99}, SystemID: foreignSystem, Primary: primary, Quorum: record.Alone(primary).With(self)}
+	p.volume = &volume{
+		stored: member.Volume{ID: self.ID, Record: r, Data: member.Whole, SystemID: foreignSystem},
+		log:    &entry{Position: record.Position{Timeline: r.Term, LSN: 1 << 30}},
 	}
 }
 
@@ -38,7 +55,7 @@ func (p *pod) strand() {
 }
 
 func (p *pod) setDisk(disk member.Disk) {
-	if p.volume != nil {
+	if p.volume != nil && !p.volume.destroyed {
 		p.volume.disk = disk
 	}
 }
@@ -86,12 +103,12 @@ func (w *world) mend() {
 	w.rewire()
 }
 
-// rollBack stores an earlier record, or none. It needs a voter that holds the newest, and wipe spares all volumes
+// rollBack stores an earlier record, or none. It needs a voter that holds the newest, and no volume is destroyed
 // until that is restored: a record of which no copy is left is beyond any protocol.
 func (w *world) rollBack(versions int) {
 	newest := w.ledger.newest()
 	if !slices.ContainsFunc(w.pods[:], func(p *pod) bool {
-		return p.volume != nil && p.volume.stored.Record.Version == newest.Version && newest.Votes(p.volume.stored.ID)
+		return p.volume != nil && !p.volume.destroyed && p.volume.stored.Record.Version == newest.Version && newest.Votes(p.volume.stored.ID)
 	}) {
 		return
 	}
@@ -103,6 +120,7 @@ func (w *world) rollBack(versions int) {
 	w.storeDocument(earlier, health)
 }
 
+// repair ends every fault but the loss of a volume, and does the one thing that pgkeel asks of a person.
 func (w *world) repair() {
 	w.rough = false
 	w.mend()
@@ -112,6 +130,9 @@ func (w *world) repair() {
 		p.powerOn()
 		p.cordon(false)
 		p.setDisk("")
+		if p.volume != nil && p.volume.stored.SystemID == foreignSystem {
+			p.dropClaim()
+		}
 	}
 	for _, c := range w.controllers {
 		c.lagging = false

@@ -113,7 +113,7 @@ func (p *pod) create() {
 	}
 	if p.volume == nil {
 		id := record.MemberID(fmt.Sprint("m", len(p.volumes)))
-		p.volume = &volume{stored: member.Volume{Format: member.VolumeFormat, Cluster: cluster, ID: id, Data: member.Blank}}
+		p.volume = &volume{pod: p.name, stored: member.Volume{Format: member.VolumeFormat, Cluster: cluster, ID: id, Data: member.Blank}}
 		p.volumes = append(p.volumes, p.volume)
 	}
 	p.created++
@@ -183,7 +183,7 @@ func (p *pod) powerOff() {
 }
 
 func (p *pod) powerOn() {
-	if p.down {
+	if p.down && (p.volume == nil || !p.volume.destroyed) {
 		p.down = false
 		p.boot()
 	}

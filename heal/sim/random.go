@@ -11,7 +11,8 @@ import (
 // moves are what a random run is made of, each a few commands. Words in capitals are drawn anew, except that POD
 // and CONTROLLER stay the same within a move. A move that is listed twice is twice as likely.
 var moves = []string{
-	"crash POD", "crash POD", "kill POD", "kill POD", "hang POD", "delete POD", "busy POD", "wipe POD", "strand POD",
+	"crash POD", "crash POD", "kill POD", "kill POD", "hang POD", "delete POD", "busy POD", "strand POD",
+	"lose POD volume", "lose POD node", "lose POD disk", "lose POD identity",
 	"down POD", "down POD; PAUSE; up POD", "down POD; PAUSE; up POD", "kill shop-0; kill shop-1; kill shop-2; kill shop-3; kill shop-4",
 	"disk POD DISK", "disk POD DISK; PAUSE; disk POD sound",
 

@@ -79,8 +79,18 @@ var commands = map[string]func(*world, *arguments){
 	"busy":   onPod(func(p *pod) { p.busy = true }),
 	"delete": onPod((*pod).delete),
 	"cordon": onPod(func(p *pod) { p.cordon(true) }),
-	"wipe":   onPod((*pod).wipe),
 	"strand": onPod((*pod).strand),
+	// lose POD node|disk|volume|identity is for good: the node stays off, the disk keeps failing, or the pod
+	// comes back with an empty volume or with another cluster's.
+	"lose": func(_ *world, a *arguments) {
+		p, how := a.pod(), choice(a, map[string]func(*pod){
+			"node": (*pod).powerOff, "disk": func(p *pod) { p.volume.disk = member.DiskFailing },
+			"volume": (*pod).dropClaim, "identity": (*pod).mountForeign,
+		})
+		if !a.bad {
+			p.destroy(how)
+		}
+	},
 	// disk POD full|frozen|failing|sound
 	"disk": func(w *world, a *arguments) {
 		a.pod().setDisk(choice(a, map[string]member.Disk{

@@ -37,6 +37,7 @@ func (e *entry) history() record.History {
 
 // volume is what outlives a pod.
 type volume struct {
+	pod    string
 	stored member.Volume
 	log    *entry
 	// newest is the newest timeline with a history file.
