@@ -1,0 +1,208 @@
+//go:build linux
+
+package controller_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/sync/gittest"
+)
+
+func TestSync(t *testing.T) {
+	p := startPlane(t)
+	if out, err := p.run(t, "helm", "", "install", "crd", "../../charts/pgkeel", "--set", "git.url=http://127.0.0.1/none,namespaces={default}"); err != nil {
+		t.Fatalf("helm: %v: %s", err, out)
+	}
+	await(t, "the CRD", func() bool { _, err := p.run(t, "kubectl", "", "get", "pgc"); return err == nil })
+	for name, test := range map[string]func(*testing.T, *site){
+		"push to Ready":          testPushToReady,
+		"every field":            testEveryField,
+		"restart and handover":   testRestartAndHandover,
+		"journal":                testJournal,
+		"drift":                  testDrift,
+		"heal's fields":          testHealsFields,
+		"refusals":               testRefusals,
+		"clashes":                testClashes,
+		"orphans":                testOrphans,
+		"applied object":         testAppliedObject,
+		"pause in the source":    testSourcePause,
+		"pause on status branch": testStatusPause,
+		"pause by annotation":    testAnnotationPause,
+		"operations":             testOperations,
+		"growth":                 testGrowth,
+		"deleted namespace":      testDeletedNamespace,
+		"never empty":            testNeverEmpty,
+		"uninstall":              testUninstall,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, p.site(t))
+		})
+	}
+}
+
+func testPushToReady(t *testing.T, s *site) {
+	s.kubectl("label namespace " + s.shop.Namespace + " pod-security.kubernetes.io/enforce=restricted")
+	revision := s.push(specFile, s.spec())
+	s.hear(s.shop.String() + ": Creating at " + revision)
+	if a := s.accepted(); !a.Birth.Allowed || *a.Spec.Instances != 3 || a.Spec.FailureTimeout.Duration != api.DefaultFailureTimeout {
+		t.Errorf("accepted %+v", a)
+	}
+	s.awaitField("pods -l pgkeel.dev/cluster=shop", ".items[*].metadata.name", "shop-0 shop-1 shop-2")
+	s.want("pvc -l pgkeel.dev/cluster=shop", ".items[*].metadata.name", "data-shop-0 data-shop-1 data-shop-2")
+	s.want("svc,secret,pdb", ".items[*].metadata.name", "shop-headless shop-r shop-ro shop-rw shop-app shop-ca shop-tls shop")
+	s.want("svc/shop-rw", ".spec.selector", "")
+	class := "sc/" + s.get("pvc/data-shop-0", ".spec.storageClassName")
+	s.want(class, ".volumeBindingMode", "WaitForFirstConsumer")
+	s.want(class, ".parameters.tier", "fast")
+
+	s.becomeReady()
+	s.hear(s.shop.String() + ": Ready at " + revision)
+	s.kubectl("wait --for=condition=Ready pgc/shop")
+	if table := strings.Join(strings.Fields(s.kubectl("get pgc")), " "); !strings.Contains(table, "shop Ready 3/3 shop-0") {
+		t.Errorf("kubectl get pgc: %s", table)
+	}
+	if birth := s.accepted().Birth; birth.Allowed || birth.SystemID != systemID {
+		t.Errorf("after the birth: %+v", birth)
+	}
+	file := s.git.Git("show", statusBranch+":clusters/"+s.shop.String()+".yaml")
+	for _, line := range []string{"phase: Ready", "primary: shop-0", revision, systemID} {
+		if !strings.Contains(file, line) {
+			t.Errorf("the status file lacks %q:\n%s", line, file)
+		}
+	}
+	if readme := s.git.Git("show", statusBranch+":README.md"); !strings.Contains(readme, "| Ready | 3/3 | shop-0 | "+revision) {
+		t.Errorf("README.md:\n%s", readme)
+	}
+
+	// A new spec is Ready only once heal has seen it, and parameters replace no pod.
+	template := s.get("sts/shop", ".spec.template")
+	revision = s.push(specFile, s.spec(`"postgres:18"`, `"postgres:18", parameters: {work_mem: 8MB}`))
+	s.hear("shop: Updating at " + revision)
+	s.answer()
+	s.hear("shop: Ready at " + revision)
+	s.want("sts/shop", ".spec.template", template)
+}
+
+// testEveryField fails if the CRD lags behind the types, since the API server then rejects the mirror.
+func testEveryField(_ *testing.T, s *site) {
+	s.born("size: 1Gi}", `size: 1Gi, provisioner: other.example.com, parameters: {a: b}}
+  failureTimeout: 2s
+  rebuildAfter: 1h
+  resources: {requests: {cpu: 0.5}, limits: {memory: 1Gi}}`, `"postgres:18"`, `"postgres:18", parameters: {max_connections: 50, jit: false}`,
+		"name: shop,", "name: shop, labels: {team: a},")
+	s.want("pgc/shop", ".spec.postgres.parameters", `{"jit":"off","max_connections":"50"}`)
+	s.want("pgc/shop", ".metadata.labels.team", "a")
+	s.want("sts/shop", ".spec.template.spec.containers[0].resources.requests.cpu", "500m")
+
+	s.push(specFile, s.spec("size: 1Gi}", "size: 1Gi, provisioner: other.example.com, parameters: {a: b}}"))
+	s.awaitField("sts/shop", ".spec.template.spec.containers[0].resources", "{}")
+	s.awaitField("pgc/shop", ".spec.postgres.parameters", "")
+	s.want("pgc/shop", ".metadata.labels.team", "")
+}
+
+func testRestartAndHandover(t *testing.T, s *site) {
+	s.born()
+	s.answer("something happened")
+	s.hear("something happened")
+	s.settle()
+	timeline, writes := s.timeline(), s.writes.Load()
+
+	s.replica("second")
+	s.stop()
+	s.git.Commit("main", gittest.Files{specFile: gittest.Deleted, "clusters/moved/shop.yml": "# the same\n" + s.spec()})
+	s.settle()
+	if got := s.timeline(); !slices.Equal(got, timeline) {
+		t.Errorf("the timeline grew from %q to %q", timeline, got)
+	}
+	if n := s.writes.Load() - writes; n > 2 {
+		t.Errorf("%d writes, where only the file's new name was to be stored", n)
+	}
+
+	writes = s.writes.Load()
+	s.settle()
+	if n := s.writes.Load() - writes; n != 0 {
+		t.Errorf("%d writes to an idle cluster", n)
+	}
+}
+
+func testJournal(t *testing.T, s *site) {
+	s.born()
+	before := len(s.timeline())
+	s.git.ReadOnly.Store(true)
+	s.health.Phase, s.health.Message, s.health.Primary = api.Degraded, "shop-0 is missing", "shop-2"
+	s.answer("failover shop-0 -> shop-2, node n1 lost, 1.7 s")
+	s.awaitField("pgc/shop", ".status.primary", "shop-2")
+	s.want("pgc/shop", `.status.conditions[?(@.type=="Ready")].status`, "False")
+	s.health.Phase, s.health.Message = api.Ready, ""
+	s.answer("shop-0 rejoined\nfrom postgres://app:hunter2@db", "another")
+	s.awaitField("pgc/shop", ".status.phase", "Ready")
+	s.git.Commit(statusBranch, gittest.Files{"NOTES.md": "someone got there first\n"})
+	s.git.ReadOnly.Store(false)
+	s.hear("another")
+	s.hear("Ready")
+	s.restart()
+	s.settle()
+
+	got := s.timeline()[before:]
+	want := []string{
+		"failover shop-0 -> shop-2, node n1 lost, 1.7 s", "Degraded: shop-0 is missing",
+		"shop-0 rejoined from postgres://***@db", "another", s.timeline()[before-1],
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the timeline is %q, want %q", got, want)
+	}
+	if !s.git.Has(statusBranch + ":NOTES.md") {
+		t.Error("a person's commit was lost")
+	}
+}
+
+func testDrift(_ *testing.T, s *site) {
+	s.born()
+	s.git.Down.Store(true)
+	s.restart()
+	s.kubectl("delete svc/shop-ro")
+	s.awaitField("svc/shop-ro", ".spec.ports[0].port", "5432")
+
+	password, authority := s.get("secret/shop-app", ".data.password"), s.get("secret/shop-ca", `.data.ca\.key`)
+	s.kubectl("delete secret/shop-app secret/shop-ca cm/shop-accepted pgc/shop")
+	s.awaitField("secret/shop-app", ".data.password", password)
+	s.awaitField("secret/shop-ca", `.data.ca\.key`, authority)
+	s.awaitAccepted("the ConfigMap", func(a api.Accepted) bool { return a.Birth.SystemID == systemID })
+	s.awaitField("pgc/shop", ".status.primary", "shop-0")
+
+	for _, edit := range []struct{ object, command, field string }{
+		{"svc/shop-r", `patch --type=merge -p {"spec":{"ports":[{"name":"postgres","port":1}]}}`, ".spec.ports"},
+		{"svc/shop-r", `patch -p {"spec":{"selector":{"more":"keys"}}}`, ".spec.selector"},
+		{"svc/shop-r", `patch -p {"metadata":{"labels":null}}`, ".metadata.labels"},
+		{"sts/shop", `set env --containers=postgres EXTRA=1`, ".spec.template"},
+		{"sts/shop", `patch -p {"spec":{"updateStrategy":{"type":"RollingUpdate"}}}`, ".spec.updateStrategy"},
+		{"pdb/shop", `patch --type=merge -p {"spec":{"maxUnavailable":3}}`, ".spec"},
+		{"pgc/shop", `patch --type=merge -p {"spec":{"instances":1,"postgres":{"parameters":{"a":"b"}}}}`, ".spec"},
+		{"cm/shop-accepted", `patch -p {"data":{"accepted.json":"{}"}}`, ".data"},
+	} {
+		before := s.get(edit.object, edit.field)
+		verb, flags, _ := strings.Cut(edit.command, " -")
+		s.kubectl(verb + " " + edit.object + " -" + flags)
+		s.awaitField(edit.object, edit.field, before)
+	}
+}
+
+func testHealsFields(_ *testing.T, s *site) {
+	s.born()
+	s.kubectl(`patch sts/shop -p {"spec":{"replicas":4}}`)
+	s.kubectl(`patch svc/shop-rw -p {"spec":{"selector":{"pod":"shop-1"},"publishNotReadyAddresses":false}}`)
+	s.push(specFile, s.spec("instances: 3", "instances: 1", "postgres:18", "postgres:18.1"))
+	s.awaitField("sts/shop", ".spec.template.spec.containers[0].image", "postgres:18.1")
+	s.awaitField("svc/shop-rw", ".spec.publishNotReadyAddresses", "true")
+	s.want("sts/shop", ".spec.replicas", "4")
+	s.want("svc/shop-rw", ".spec.selector.pod", "shop-1")
+
+	// A new StatefulSet must not cut off a pod that may be the primary.
+	s.awaitField("pod/shop-3", ".status.phase", "Pending")
+	s.kubectl("delete sts/shop")
+	s.awaitField("sts/shop", ".spec.replicas", "4")
+}
