@@ -87,7 +87,7 @@ spec:
     matchLabels: {app: peer}
   template:
     metadata:
-      labels: {app: peer}
+      labels: {app: peer, cluster-name: peer}
     spec:
       serviceAccountName: patroni
       securityContext: {fsGroup: 999, fsGroupChangePolicy: OnRootMismatch}
