@@ -193,7 +193,9 @@ func (a *agent) begin(ctx context.Context, step member.Step, self *member.Self, 
 			log.Info("abandoned")
 		default:
 			log.Warn("failed", "error", err)
-			a.update(func(s *member.Self, _ time.Time) { s.Problem = cmp.Or(s.Problem, string(step.Kind)+" failed: "+err.Error()) })
+			a.update(func(s *member.Self, _ time.Time) {
+				s.Problem = cmp.Or(s.Problem, string(step.Kind)+" failed: "+err.Error())
+			})
 			sleep(ctx, retry, nil)
 		}
 	}()

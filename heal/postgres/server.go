@@ -45,6 +45,8 @@ type Server struct {
 	gone  chan struct{}   // closed when its children have too
 	asked atomic.Bool
 	kill  sync.Once
+	// aimed says that recovery has chosen the timeline to head for.
+	aimed atomic.Bool
 
 	mu      sync.Mutex
 	failure Failure
@@ -94,8 +96,7 @@ func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, err
 		close(s.gone)
 	}()
 	// It writes its pid file once it has installed its signal handlers.
-	for s.status() == nil && pause(s.alive, 2*time.Millisecond) == nil { //nolint:revive // the condition does the waiting
-	}
+	_ = s.until(func() bool { return s.status() != nil }) // an exit is for the caller to notice
 	return s, nil
 }
 
@@ -128,6 +129,9 @@ func (s *Server) relay(logs io.ReadCloser) {
 			return
 		}
 		started = started || strings.Contains(line, "LOG:  database system is ready to accept")
+		if !started && strings.Contains(line, "LOG:  entering standby mode") {
+			s.aimed.Store(true)
+		}
 		_, message, fatal := strings.Cut(strings.TrimSpace(line), "PANIC:  ")
 		if !fatal && !started && !strings.Contains(line, "the database system is") {
 			_, message, fatal = strings.Cut(strings.TrimSpace(line), "FATAL:  ")
@@ -174,8 +178,11 @@ func (s *Server) ready() bool {
 }
 
 // Ready returns when the server takes connections.
-func (s *Server) Ready() error {
-	for began := time.Now(); !s.ready(); {
+func (s *Server) Ready() error { return s.until(s.ready) }
+
+// until returns when the condition holds, or the server has exited.
+func (s *Server) until(condition func() bool) error {
+	for began := time.Now(); !condition(); {
 		if err := pause(s.alive, min(2*time.Millisecond+time.Since(began)/50, 200*time.Millisecond)); err != nil {
 			return err
 		}

@@ -1,0 +1,80 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+func TestConfiguration(t *testing.T) {
+	eachVersion(t, func(t *testing.T, major int) {
+		a := nodes(t, major, 1)[0]
+		odd := `it's \ "text" # = '; fsync = off`
+		c := Config{Quorum: &Quorum{}, Parameters: map[string]string{"App.Motto": odd, "synchronous_commit": "off", "statement_timeout": "1"}}
+		must(t, a.Check(a.ctx(), c.Parameters))
+		a.start(Primary, c)
+		for setting, want := range map[string]string{"app.motto": odd, "fsync": "on", "synchronous_commit": "on", "data_checksums": "on"} {
+			if have := a.value("current_setting('" + setting + "')"); have != want {
+				t.Errorf("%s is %q, want %q", setting, have, want)
+			}
+		}
+		if err := a.Session().exec(a.ctx(), "alter system set synchronous_standby_names = ''"); err == nil {
+			t.Error("ALTER SYSTEM works")
+		}
+		for name, value := range map[string]string{"work_mem": "lots", "no_such_thing": "1"} {
+			if err := a.Check(a.ctx(), map[string]string{name: value}); err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), a.Run) {
+				t.Errorf("%s = %s: %v", name, value, err)
+			}
+		}
+	})
+}
+
+func TestClients(t *testing.T) {
+	a := nodes(t, newest, 1)[0]
+	login := func(password, sslmode string) error {
+		config := got(pgx.ParseConfig(fmt.Sprintf("host=%s port=%d user=app dbname=app sslmode=%s", a.Listen, a.Port, sslmode)))(t)
+		config.Password = password
+		conn, err := pgx.ConnectConfig(a.ctx(), config)
+		if err != nil {
+			return err
+		}
+		return conn.Close(a.ctx())
+	}
+	a.start(Primary, alone)
+	if login(password, "require") == nil {
+		t.Error("a client got in before the gate was opened")
+	}
+	a.Stop(patience)
+	a.start(Primary, Config{Quorum: &Quorum{}, Open: true})
+	must(t, login(password, "require"))
+	if login(password, "disable") == nil || login("wrong", "require") == nil {
+		t.Error("a client got in without TLS or without the password")
+	}
+
+	session := a.Session()
+	defer session.Close()
+	const stored = "select rolpassword from pg_authid where rolname = 'app'"
+	before := a.value(stored)
+	must(t, session.SetPassword(a.ctx(), password))
+	if a.value(stored) != before {
+		t.Error("the same password was set again")
+	}
+	must(t, session.SetPassword(a.ctx(), "another"))
+	must(t, login("another", "require"))
+}
+
+func TestPing(t *testing.T) {
+	a := nodes(t, newest, 1)[0]
+	a.start(Primary, alone)
+	must(t, a.Ping(patience))
+	must(t, a.postmaster.Signal(syscall.SIGSTOP))
+	if err := a.Ping(200 * time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("a frozen postmaster: %v", err)
+	}
+}
