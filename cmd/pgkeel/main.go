@@ -28,6 +28,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(validateCommand(), renderCommand(), syncCommand(), healCommand())
+	root.AddCommand(validateCommand(), renderCommand(), syncCommand(), sandboxCommand(), healCommand())
 	return root
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgkeel/pgkeel/render/source"
+	"github.com/pgkeel/pgkeel/sync/sandbox"
 	"github.com/pgkeel/pgkeel/sync/status"
 )
 
@@ -22,10 +23,19 @@ func validateCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			clusters, err := load(cmd, args[0])
 			for _, declared := range clusters {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: valid\n", declared.Cluster.ID()) //nolint:errcheck // the exit code is the answer
+				fmt.Fprintf(cmd.OutOrStdout(), "%s: valid\n", declared.Cluster.ID())
 			}
 			return err
 		},
+	}
+}
+
+func sandboxCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    sandbox.Command,
+		Short:  "Build kustomizations for the pgkeel process that started this one",
+		Hidden: true,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return sandbox.Serve(cmd.InOrStdin(), cmd.OutOrStdout()) },
 	}
 }
 
@@ -35,7 +45,9 @@ func load(cmd *cobra.Command, dir string) ([]*source.Declared, error) {
 	if err != nil {
 		return nil, err
 	}
-	contents, err := source.Load(os.DirFS(root), path)
+	var box sandbox.Sandbox
+	defer box.Close()
+	contents, err := box.Load(cmd.Context(), os.DirFS(root), path)
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func Operation(doc Document) (api.Operation, Errors) {
 	case action != api.Switchover:
 		errs.add(Path{"spec", "action"}, "must be %s", api.Switchover)
 	}
-	if pod := op.Spec.Instance; pod != "" && pod != op.Cluster().Pod(names.Ordinal(pod)) {
+	if pod := op.Spec.Instance; pod != "" && pod != op.Cluster().Pod(max(names.Ordinal(pod), 0)) {
 		errs.add(Path{"spec", "instance"}, "must be a pod of the cluster, such as %s", op.Cluster().Pod(1))
 	}
 	if op.Spec.Expires.IsZero() {

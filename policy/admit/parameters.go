@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -14,6 +15,7 @@ import (
 const (
 	maxParameters = 500
 	maxValue      = 1000
+	minSenders    = 10
 )
 
 // parameterName is an identifier, with a prefix where the setting is an extension's.
@@ -32,7 +34,7 @@ var forbidden = []struct {
 	{"pgkeel sets it", []string{
 		"hot_standby", "primary_*", "recovery_*", "archive_*", "promote_trigger_file", "listen_addresses", "port",
 		"unix_socket_*", "ssl", "wal_retrieve_retry_interval", "wal_receiver_create_temp_slot", "logging_collector",
-		"log_destination", "cluster_name", "password_encryption", "synchronized_standby_slots", "pgkeel.*",
+		"log_destination", "lc_messages", "cluster_name", "password_encryption", "synchronized_standby_slots", "pgkeel.*",
 	}},
 	{"it names a command or a path", []string{
 		"*_command", "*.command", "*_file", "*.file", "*_filename", "*_dir", "*directory", "*_directories", "include*",
@@ -77,10 +79,17 @@ func parameterFault(name, value string) string {
 		return "must hold no line breaks or other control characters"
 	case name == "wal_level" && !strings.EqualFold(value, "replica") && !strings.EqualFold(value, "logical"):
 		return "must be replica or logical"
+	case (name == "max_wal_senders" || name == "max_replication_slots") && !atLeast(value, minSenders):
+		return "must be a number from 10 up, since the standbys need their share"
 	case strings.HasSuffix(name, "_libraries") && strings.Contains(value, "/"):
 		return "must name libraries without a path"
 	}
 	return ""
+}
+
+func atLeast(value string, least int) bool {
+	n, err := strconv.Atoi(value)
+	return err == nil && n >= least
 }
 
 func matchesAny(patterns []string, name string) bool {

@@ -35,14 +35,8 @@ func (g *guardedFS) inspect(name string, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	docs, err := parseYAML(text)
-	if err != nil {
+	if _, err := parseYAML(text); err != nil {
 		return nil, err
-	}
-	for _, doc := range objects(docs) {
-		if isOurs(doc) {
-			g.unit.fragments = append(g.unit.fragments, fragment{name, doc})
-		}
 	}
 	if isKustomization(name) {
 		return text, g.inspectKustomization(path.Dir(name), text)

@@ -3,59 +3,74 @@ package source
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-)
-
-// The limits of one kustomization with all its bases. Bases that each include the next twice grow exponentially.
-const (
-	maxReads     = 10_000
-	maxReadBytes = 32 << 20
 )
 
 // mount is where kustomize sees the repository. It appears in no message.
 const mount = "/repository"
 
-func init() {
-	// A JSON patch that copies a document into itself doubles it with each line.
-	jsonpatch.AccumulatedCopySizeLimit = MaxFileSize
+// Builder builds the kustomizations of one repository. It is a seam because no inspection can bound what
+// kustomize does with a file: only a process of its own can.
+type Builder interface {
+	// Build fails only if it cannot try. A fault of the kustomization is part of the result.
+	Build(kustomization string) (Built, error)
 }
 
-func kustomize(t *tree, file string) (u *unit, err error) {
-	u = &unit{file: file}
-	fsys := &guardedFS{tree: t, unit: u, roles: map[string]role{}}
+// Built is the result of a kustomization.
+type Built struct {
+	// Documents are those of pgkeel's kinds, as YAML.
+	Documents []string
+	// Inputs are the files that were read, in order, so patches come after what they patch.
+	Inputs  []string
+	Problem *Problem
+}
+
+// Kustomize is the Builder that runs in this process.
+type Kustomize struct{ tree *tree }
+
+// NewKustomize returns a Builder for the repository.
+func NewKustomize(repository fs.FS) Kustomize { return Kustomize{newTree(repository)} }
+
+// Build runs kustomize.
+func (k Kustomize) Build(kustomization string) (Built, error) {
+	fsys := &guardedFS{tree: k.tree, roles: map[string]role{}}
+	documents, err := fsys.run(path.Dir(kustomization))
+	built := Built{Documents: documents, Inputs: fsys.inputs}
+	if err != nil {
+		built.Problem = new(asProblem(kustomization, err))
+	}
+	return built, nil
+}
+
+func (g *guardedFS) run(dir string) (documents []string, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("kustomize cannot build it: %v", cause)
 		}
 	}()
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(fsys, path.Join(mount, path.Dir(file)))
-	if fsys.refusal != nil {
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(g, path.Join(mount, dir))
+	if g.refusal != nil {
 		// kustomize buries the cause, or carries on without the file.
-		return u, fsys.refusal
+		return nil, g.refusal
 	}
 	if err != nil {
-		return u, errors.New(strings.NewReplacer(mount+"/", "", mount, ".").Replace(err.Error()))
+		return nil, errors.New(strings.NewReplacer(mount+"/", "", mount, ".").Replace(err.Error()))
 	}
 	for _, resource := range resources.Resources() {
-		if !isOurs(map[string]any{"apiVersion": resource.GetApiVersion(), "kind": resource.GetKind()}) {
-			continue
+		if isOurs(map[string]any{"apiVersion": resource.GetApiVersion(), "kind": resource.GetKind()}) {
+			text, err := resource.RNode.String()
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, text)
 		}
-		text, err := resource.RNode.String()
-		if err != nil {
-			return u, err
-		}
-		docs, err := parseYAML([]byte(text))
-		if err != nil {
-			return u, fmt.Errorf("what it builds %w", err)
-		}
-		u.docs = append(u.docs, objects(docs)...)
 	}
-	return u, nil
+	return documents, nil
 }
 
 // guardedFS shows kustomize the repository, and hands it only files that have been inspected.
@@ -63,9 +78,8 @@ type guardedFS struct {
 	// A build calls none of the other methods. One that did would panic, which fails the unit.
 	filesys.FileSystem
 
-	tree         *tree
-	unit         *unit
-	reads, bytes int
+	tree   *tree
+	inputs []string
 	// roles says what the kustomizations read so far use each file for.
 	roles   map[string]role
 	refusal error
@@ -97,17 +111,13 @@ func (g *guardedFS) ReadFile(name string) ([]byte, error) {
 	if g.refusal != nil {
 		return nil, g.refusal
 	}
-	g.unit.inputs = append(g.unit.inputs, name)
+	g.inputs = append(g.inputs, name)
 	data, err := g.tree.read(name)
 	if err == nil {
 		data, err = g.inspect(name, data)
 	}
-	g.reads++
-	g.bytes += len(data)
 	if err != nil {
 		g.refusal = asProblem(name, err)
-	} else if g.reads > maxReads || g.bytes > maxReadBytes {
-		g.refusal = fmt.Errorf("%w: it reads more than %d files or %d MiB", errLimit, maxReads, maxReadBytes>>20)
 	}
 	return data, g.refusal
 }

@@ -62,14 +62,24 @@ func asProblem(file string, err error) Problem {
 type loader struct {
 	*tree
 	Contents
+	builder Builder
 	// reached are the files that a kustomization other than themselves has read.
-	reached map[string]bool
+	reached  map[string]bool
+	reported map[Problem]bool
+}
+
+func newLoader(repository fs.FS, builder Builder) *loader {
+	return &loader{
+		tree: newTree(repository), builder: builder, reached: map[string]bool{}, reported: map[Problem]bool{},
+		Contents: Contents{
+			Clusters: map[names.Cluster]*Declared{}, Broken: map[string]Problem{}, Operations: map[names.Cluster][]api.Request{},
+		},
+	}
 }
 
 // Load reads what lies under dir in a repository. It fails only if the repository itself cannot be read.
-func Load(repository fs.FS, dir string) (*Contents, error) {
-	l := &loader{tree: newTree(repository), reached: map[string]bool{}}
-	l.Clusters, l.Broken, l.Operations = map[names.Cluster]*Declared{}, map[string]Problem{}, map[names.Cluster][]api.Request{}
+func Load(repository fs.FS, dir string, builder Builder) (*Contents, error) {
+	l := newLoader(repository, builder)
 	dir = path.Clean(strings.Trim(dir, "/"))
 	switch isDir, err := l.isDir(dir); {
 	case errors.Is(err, errMissing), errors.Is(err, errNotRegular), err == nil && !isDir:
@@ -84,7 +94,9 @@ func Load(repository fs.FS, dir string) (*Contents, error) {
 	}
 	flags, files := partition(files, path.Join(dir, pause.Dir))
 	operations, files := partition(files, path.Join(dir, operationsDir))
-	l.readUnits(files)
+	if err := l.readUnits(files); err != nil {
+		return nil, err
+	}
 	l.readFlags(path.Join(dir, pause.Dir), flags)
 	l.readOperations(operations)
 	return &l.Contents, nil
@@ -127,7 +139,7 @@ func unitsOf(files []string) map[string]string {
 	return units
 }
 
-func (l *loader) readUnits(files []string) {
+func (l *loader) readUnits(files []string) error {
 	files = slices.DeleteFunc(files, func(file string) bool { return !isYAML(file) && !isKustomization(file) })
 	unitOf := unitsOf(files)
 	var units []*unit
@@ -136,12 +148,15 @@ func (l *loader) readUnits(files []string) {
 			continue
 		}
 		u, err := l.build(file)
+		if err != nil {
+			return err
+		}
 		for _, input := range u.inputs {
 			l.reached[input] = l.reached[input] || input != file
 		}
-		if err != nil {
-			l.Broken[file] = asProblem(file, err)
-			l.report(l.Broken[file])
+		if u.problem != nil {
+			l.Broken[file] = *u.problem
+			l.report(*u.problem)
 			continue
 		}
 		units = append(units, u)
@@ -156,11 +171,12 @@ func (l *loader) readUnits(files []string) {
 			l.checkUnreached(file, unitOf[file])
 		}
 	}
+	return nil
 }
 
 func (l *loader) checkUnreached(file, unit string) {
 	docs, _ := l.documents(file) // a file that nothing uses may hold anything
-	if slices.ContainsFunc(objects(docs), isOurs) {
+	if len(ours(docs)) > 0 {
 		l.report(Problem{file, fmt.Sprintf("has no effect, because %s does not lead to it", unit)})
 	}
 }
@@ -168,7 +184,8 @@ func (l *loader) checkUnreached(file, unit string) {
 // report notes a problem once, however many units share the file at fault.
 func (l *loader) report(problems ...Problem) {
 	for _, problem := range problems {
-		if !slices.Contains(l.Problems, problem) {
+		if !l.reported[problem] {
+			l.reported[problem] = true
 			l.Problems = append(l.Problems, problem)
 		}
 	}

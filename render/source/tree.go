@@ -13,6 +13,10 @@ import (
 // MaxFileSize is the largest file that is read.
 const MaxFileSize = 4 << 20
 
+// maxEntries is how many files and directories may lie under the path. A small commit can name one tree a
+// million times.
+const maxEntries = 200_000
+
 var (
 	errMissing    = errors.New("does not exist")
 	errNotRegular = errors.New("is a symbolic link or a submodule, which pgkeel does not follow")
@@ -24,6 +28,7 @@ var (
 type tree struct {
 	fsys     fs.FS
 	listings map[string][]fs.DirEntry
+	walked   int
 }
 
 func newTree(fsys fs.FS) *tree {
@@ -80,7 +85,7 @@ func (t *tree) read(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
 	if len(data) > MaxFileSize {
 		return nil, errTooLarge
@@ -94,6 +99,9 @@ func (t *tree) walk(dir string) ([]string, error) {
 	entries, err := t.list(dir)
 	if err != nil {
 		return nil, err
+	}
+	if t.walked += len(entries); t.walked > maxEntries {
+		return nil, fmt.Errorf("there are more than %d files under the path", maxEntries)
 	}
 	var files []string
 	for _, entry := range entries {

@@ -23,10 +23,12 @@ type unit struct {
 	file string
 	// docs are its documents of pgkeel's kinds.
 	docs []admit.Document
-	// inputs are the files that kustomize read, in order, so patches come after what they patch.
+	// inputs are the files that kustomize read.
 	inputs []string
-	// fragments are the specs and patches in those files.
+	// fragments are the specs and patches in those files. They are read only when there is a fault to trace.
 	fragments []fragment
+	// problem says why the unit could not be built.
+	problem *Problem
 }
 
 type fragment struct {
@@ -43,12 +45,28 @@ func isOurs(doc admit.Document) bool {
 }
 
 func (l *loader) build(file string) (*unit, error) {
-	if isKustomization(file) {
-		return kustomize(l.tree, file)
+	u := &unit{file: file}
+	if !isKustomization(file) {
+		u.add(l.documents(file))
+		return u, nil
 	}
-	docs, err := l.documents(file)
-	ours := slices.DeleteFunc(objects(docs), func(doc admit.Document) bool { return !isOurs(doc) })
-	return &unit{file: file, docs: ours}, err
+	built, err := l.builder.Build(file)
+	u.inputs, u.problem = built.Inputs, built.Problem
+	for _, text := range built.Documents {
+		u.add(parseYAML([]byte(text)))
+	}
+	return u, err
+}
+
+func (u *unit) add(docs []any, err error) {
+	if err != nil {
+		u.problem = &Problem{u.file, err.Error()}
+	}
+	u.docs = append(u.docs, ours(docs)...)
+}
+
+func ours(docs []any) []admit.Document {
+	return slices.DeleteFunc(objects(docs), func(doc admit.Document) bool { return !isOurs(doc) })
 }
 
 func (l *loader) declare(u *unit, doc admit.Document) {
@@ -71,7 +89,7 @@ func (l *loader) declare(u *unit, doc admit.Document) {
 	}
 	declared := &Declared{Unit: u.file}
 	for _, fault := range errs {
-		declared.Problems = append(declared.Problems, Problem{u.blame(doc, fault.Field), fault.Error()})
+		declared.Problems = append(declared.Problems, Problem{l.blame(u, doc, fault.Field), fault.Error()})
 	}
 	switch first := l.Clusters[id]; {
 	case validation.IsDNS1123Label(id.Namespace) != nil || validation.IsDNS1123Label(id.Name) != nil:
@@ -107,10 +125,18 @@ func reservedMetadata(cluster *api.PostgresCluster) admit.Errors {
 
 // blame finds the file that a field of a built document came from: the last that gives it that value.
 // Inline patches and missing fields fall to the unit.
-func (u *unit) blame(doc admit.Document, field admit.Path) string {
+func (l *loader) blame(u *unit, doc admit.Document, field admit.Path) string {
 	value, ok := field.Find(doc)
 	if !ok {
 		return u.file
+	}
+	if u.fragments == nil {
+		for _, input := range u.inputs {
+			docs, _ := l.documents(input) // a generator's input need not be YAML
+			for _, doc := range ours(docs) {
+				u.fragments = append(u.fragments, fragment{input, doc})
+			}
+		}
 	}
 	for _, f := range slices.Backward(u.fragments) {
 		written, ok := field.Find(f.doc)

@@ -93,7 +93,7 @@ func (s *State) PlanStart(health *api.Health, storage Storage, pods []string) St
 	}
 	start := Start{Rebind: rebind, Replicas: *s.Spec.Instances}
 	for _, name := range slices.Concat(inUse, pods) {
-		start.Replicas = max(start.Replicas, int32(names.Ordinal(name)+1)) //nolint:gosec // an ordinal of a StatefulSet
+		start.Replicas = max(start.Replicas, int32(names.Ordinal(name)+1))
 	}
 	return start
 }

@@ -68,8 +68,14 @@ func (s *State) Propose(git Git, object *unstructured.Unstructured, bounds admit
 
 func (s *State) proposeObject(git Git, object *unstructured.Unstructured) *Proposal {
 	s.Ledger.Origin, s.Ledger.Unit, s.Ledger.Refused, s.Ledger.Orphaned = FromKubernetes, "", "", false
-	if git.Source != nil && git.Source.Clusters[s.ID] != nil {
-		s.Ledger.Refused = git.Source.Clusters[s.ID].Unit + ": a PostgresCluster of this name was applied by someone else, and is not taken over"
+	if git.Source != nil {
+		s.Ledger.Rival = ""
+		if declared := git.Source.Clusters[s.ID]; declared != nil {
+			s.Ledger.Rival = declared.Unit
+		}
+	}
+	if s.Ledger.Rival != "" {
+		s.Ledger.Refused = s.Ledger.Rival + ": a PostgresCluster of this name was applied by someone else, and is not taken over"
 	}
 	cluster, errs := admit.Cluster(admit.Document{
 		"apiVersion": api.GroupVersion,
@@ -85,7 +91,7 @@ func (s *State) proposeObject(git Git, object *unstructured.Unstructured) *Propo
 
 func (s *State) proposeSource(git Git) *Proposal {
 	declared := git.Source.Clusters[s.ID]
-	s.Ledger.Refused, s.Ledger.Orphaned = "", false
+	s.Ledger.Rival, s.Ledger.Refused, s.Ledger.Orphaned = "", "", false
 	if declared == nil {
 		if problem, ok := git.Source.Broken[s.Ledger.Unit]; ok {
 			s.Ledger.Refused = problem.Error()

@@ -41,6 +41,8 @@ type Ledger struct {
 	Origin Origin `json:"origin"`
 	// Unit is the kustomization or file that last declared the cluster.
 	Unit string `json:"unit,omitempty"`
+	// Rival is the unit that declares a cluster which someone else has applied.
+	Rival string `json:"rival,omitempty"`
 	// Revision or Generation brought the spec in force.
 	Revision   string `json:"revision,omitempty"`
 	Generation int64  `json:"generation,omitempty"`

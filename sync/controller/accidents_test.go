@@ -103,6 +103,16 @@ func testAppliedObject(t *testing.T, s *site) {
 
 	s.push(specFile, s.spec("instances: 3", "instances: 1"))
 	s.hear("is not taken over")
+	timeline := s.timeline()
+	s.git.Down.Store(true)
+	s.restart()
+	s.kubectl("delete svc/shop-r")
+	s.awaitField("svc/shop-r", ".spec.type", "ClusterIP")
+	s.git.Down.Store(false)
+	s.settle()
+	if got := s.timeline(); len(got) != len(timeline) {
+		t.Errorf("a restart added %q", got[len(timeline):])
+	}
 	s.push(specFile, gittest.Deleted)
 	s.hear("no longer refused")
 	s.kubectl(`patch pgc/shop --type=merge -p {"spec":{"failureTimeout":"soon"}}`)
@@ -143,6 +153,8 @@ func testDeletedNamespace(t *testing.T, s *site) {
 	})
 	stale := volumes[1]
 	volumes[1] = s.provision("shop-1", "-rebuilt")
+	s.want("pv/"+stale, `.metadata.labels.pgkeel\.dev/superseded`, "")
+	s.answer("shop-1 rejoined by a clone")
 	s.awaitField("pv/"+stale, `.metadata.labels.pgkeel\.dev/superseded`, "true")
 
 	s.kubectl("delete namespace " + s.shop.Namespace)

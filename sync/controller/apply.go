@@ -154,13 +154,12 @@ func (p *pass) start(ctx context.Context) error {
 }
 
 // retainVolumes also marks the volumes that a rebuild has replaced, so that a later rebinding is unambiguous.
-// It does so only in a Ready cluster, where the new volume is known to hold everything.
 func (p *pass) retainVolumes(ctx context.Context) error {
 	var errs []error
 	volumes := p.kube.Volumes(p.id)
 	for _, claim := range p.kube.CachedClaims(p.id) {
 		errs = append(errs, p.kube.Retain(ctx, p.id, claim))
-		if p.health == nil || p.health.Phase != api.Ready || claim.Status.Phase != corev1.ClaimBound {
+		if !p.isFilled(claim) {
 			continue
 		}
 		for _, volume := range volumes {
@@ -171,4 +170,11 @@ func (p *pass) retainVolumes(ctx context.Context) error {
 		}
 	}
 	return cmp.Or(errs...)
+}
+
+// isFilled says whether the claim is known to hold everything: heal calls the cluster Ready, and has had
+// something to tell since the claim was made, so that the word is not left over from before.
+func (p *pass) isFilled(claim *corev1.PersistentVolumeClaim) bool {
+	return p.health != nil && p.health.Phase == api.Ready && claim.Status.Phase == corev1.ClaimBound &&
+		slices.ContainsFunc(p.health.Journal, func(event api.Event) bool { return event.Time.After(claim.CreationTimestamp.Time) })
 }

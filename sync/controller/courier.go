@@ -11,6 +11,7 @@ import (
 	"github.com/pgkeel/pgkeel/render/source"
 	"github.com/pgkeel/pgkeel/sync/accept"
 	"github.com/pgkeel/pgkeel/sync/remote"
+	"github.com/pgkeel/pgkeel/sync/sandbox"
 	"github.com/pgkeel/pgkeel/sync/status"
 )
 
@@ -19,6 +20,8 @@ const (
 	batchWindow = 200 * time.Millisecond
 	// maxProblems is how many of the fleet's problems are committed.
 	maxProblems = 100
+	// sourcePatience is how many polls in a row must fail to read the source branch before that is committed.
+	sourcePatience = 3
 )
 
 // courier is the one goroutine that talks to Git.
@@ -29,9 +32,16 @@ type courier struct {
 	tip *remote.Snapshot
 	// empty says that the repository has no branch at all.
 	empty bool
+	// unread says why the source branch cannot be read, and attempts how often in a row that has happened.
+	unread   error
+	attempts int
+	// complaint is the failure last logged.
+	complaint string
+	sandbox   sandbox.Sandbox
 }
 
 func (c *courier) run(ctx context.Context) {
+	defer c.sandbox.Close()
 	var backoff time.Duration
 	for poll := time.NewTimer(0); ; {
 		wake := c.outbox.Wake
@@ -53,17 +63,34 @@ func (c *courier) run(ctx context.Context) {
 		}
 		if err == nil {
 			backoff = 0
+			c.complain(c.unread)
 		} else if ctx.Err() == nil {
 			// A push may have lost a race or its answer, so it is tried again only after a poll.
-			c.Log.Warn("cannot talk to Git", "error", c.clean(err.Error()))
+			c.complain(err)
 			backoff = min(max(2*backoff, batchWindow), c.Interval)
 			poll.Reset(backoff)
 		}
 	}
 }
 
-// poll costs one listing of the branches unless one has moved. It shows the workers both branches or neither,
-// so that a spec never gets ahead of a pause.
+// complain logs a failure when it begins and when it ends.
+func (c *courier) complain(err error) {
+	complaint := ""
+	if err != nil {
+		complaint = c.clean(err.Error())
+	}
+	switch {
+	case complaint == c.complaint:
+	case err == nil:
+		c.Log.Info("Git works again")
+	default:
+		c.Log.Warn("trouble with Git", "error", complaint)
+	}
+	c.complaint = complaint
+}
+
+// poll costs one listing of the branches unless one has moved. The status branch is read first, so that a spec
+// never gets ahead of a pause.
 func (c *courier) poll(ctx context.Context) error {
 	err := c.read(ctx)
 	c.seen.Reachable = err == nil
@@ -89,27 +116,30 @@ func (c *courier) read(ctx context.Context) error {
 		}
 		c.outbox.Recheck()
 	}
-	switch heads[c.Branch] {
-	case "":
-		if c.seen.Source != nil || !c.seen.Reachable {
-			c.Log.Warn("the source branch does not exist", "branch", c.Branch)
-		}
-		c.seen.Source, c.seen.Revision = nil, ""
-	case c.seen.Revision:
-	default:
-		return c.readSource(ctx)
+	// A source branch that cannot be read must not keep failovers out of the status branch.
+	if c.unread = c.readSource(ctx, heads[c.Branch]); c.unread == nil {
+		c.attempts = 0
+	} else {
+		c.attempts++
 	}
-	return nil
+	return ctx.Err()
 }
 
-func (c *courier) readSource(ctx context.Context) error {
+func (c *courier) readSource(ctx context.Context, head string) error {
+	switch head {
+	case "":
+		c.seen.Source, c.seen.Revision = nil, ""
+		return fmt.Errorf("branch %s does not exist", c.Branch)
+	case c.seen.Revision:
+		return nil
+	}
 	commit, err := c.remote.Fetch(ctx, c.Branch)
 	if err != nil {
 		return err
 	}
-	contents, err := source.Load(commit, c.Path)
+	contents, err := c.sandbox.Load(ctx, commit, c.Path)
 	if err != nil {
-		return err
+		return fmt.Errorf("reading %s: %w", c.Branch, err)
 	}
 	c.seen.Source, c.seen.Revision = contents, commit.Revision()
 	c.Log.Info("read the source branch", "revision", commit.Revision(), "clusters", len(contents.Clusters))
@@ -149,12 +179,16 @@ func (c *courier) problems() []string {
 	var problems []string
 	add := func(format string, args ...any) { problems = append(problems, c.clean(fmt.Sprintf(format, args...))) }
 	contents, branch := c.seen.Source, c.seen.Status
+	switch {
+	case c.empty:
+		return nil // some hosts make the first branch that is pushed the default one
+	case c.unread != nil && c.attempts < sourcePatience:
+		return branch.Reported
+	case c.unread != nil:
+		add("%s", c.unread)
+	}
 	if contents == nil {
 		contents = &source.Contents{}
-		// Some hosts make the first branch that is pushed the default, so an empty repository is left so.
-		if !c.empty {
-			add("branch %s does not exist", c.Branch)
-		}
 	}
 	for _, problem := range contents.Problems {
 		add("%s", problem)

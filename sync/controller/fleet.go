@@ -48,8 +48,9 @@ type memory struct {
 	loaded      bool
 	state       accept.State
 	credentials objects.Credentials
-	// failingSince is when applying began to fail.
+	// failingSince is when applying began to fail, and complaint the failure last logged.
 	failingSince time.Time
+	complaint    string
 }
 
 func lead(ctx context.Context, o Options, repository *remote.Remote) error {
@@ -87,8 +88,9 @@ func (f *fleet) work(ctx context.Context) {
 		case errors.Is(err, kube.ErrLoading):
 			f.queue.AddAfter(id, 100*time.Millisecond)
 		default:
-			if !isRace(err) && ctx.Err() == nil {
-				f.Log.Warn("cannot sync", "cluster", id.String(), "error", f.clean(err.Error()))
+			if m := f.remember(id); !isRace(err) && ctx.Err() == nil && m.complaint != err.Error() {
+				m.complaint = err.Error()
+				f.Log.Warn("cannot sync", "cluster", id.String(), "error", f.clean(m.complaint))
 			}
 			f.queue.AddRateLimited(id)
 		}

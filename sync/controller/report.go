@@ -26,7 +26,7 @@ func (p *pass) report(ctx context.Context, failure error) error {
 	}
 	report := p.state.Report(p.health, p.hold)
 	if failure == nil {
-		p.memory.failingSince = time.Time{}
+		p.memory.failingSince, p.memory.complaint = time.Time{}, ""
 	} else if report.Failing = failure.Error(); !p.lasts(failure) {
 		return failure
 	}

@@ -3,13 +3,23 @@
 package controller_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/sync/gittest"
+	"github.com/pgkeel/pgkeel/sync/sandbox"
 )
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == sandbox.Command {
+		check(sandbox.Serve(os.Stdin, os.Stdout))
+		return
+	}
+	m.Run()
+}
 
 func TestSync(t *testing.T) {
 	p := startPlane(t)
@@ -46,7 +56,11 @@ func TestSync(t *testing.T) {
 
 func testPushToReady(t *testing.T, s *site) {
 	s.kubectl("label namespace " + s.shop.Namespace + " pod-security.kubernetes.io/enforce=restricted")
-	revision := s.push(specFile, s.spec())
+	revision := s.git.Commit("main", gittest.Files{
+		"bases/shop/kustomization.yaml":    "resources: [shop.yaml]",
+		"bases/shop/shop.yaml":             s.spec(", namespace: "+s.shop.Namespace, ""),
+		"clusters/prod/kustomization.yaml": "{resources: [../../bases/shop], namespace: " + s.shop.Namespace + "}",
+	})[:7]
 	s.hear(s.shop.String() + ": Creating at " + revision)
 	if a := s.accepted(); !a.Birth.Allowed || *a.Spec.Instances != 3 || a.Spec.FailureTimeout.Duration != api.DefaultFailureTimeout {
 		t.Errorf("accepted %+v", a)
@@ -80,7 +94,7 @@ func testPushToReady(t *testing.T, s *site) {
 
 	// A new spec is Ready only once heal has seen it, and parameters replace no pod.
 	template := s.get("sts/shop", ".spec.template")
-	revision = s.push(specFile, s.spec(`"postgres:18"`, `"postgres:18", parameters: {work_mem: 8MB}`))
+	revision = s.push("bases/shop/shop.yaml", s.spec(`"postgres:18"`, `"postgres:18", parameters: {work_mem: 8MB}`))
 	s.hear("shop: Updating at " + revision)
 	s.answer()
 	s.hear("shop: Ready at " + revision)

@@ -29,8 +29,6 @@ type Repository struct {
 	Dir, URL string
 	// Down makes the server fail every request, and ReadOnly every push.
 	Down, ReadOnly atomic.Bool
-	// Fetches counts the requests for objects.
-	Fetches atomic.Int32
 
 	t   testing.TB
 	git string
@@ -54,9 +52,6 @@ func (r *Repository) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if err != nil || r.Down.Load() || r.ReadOnly.Load() && strings.Contains(request.URL.String(), "git-receive-pack") {
 		http.Error(w, "unavailable", http.StatusServiceUnavailable)
 		return
-	}
-	if strings.HasSuffix(request.URL.Path, "/git-upload-pack") {
-		r.Fetches.Add(1)
 	}
 	// CGI cannot take a chunked request.
 	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil

@@ -69,7 +69,7 @@ func (r *Remote) send(ctx context.Context, update *packp.Command, pack io.Reader
 	if err != nil {
 		return err
 	}
-	defer session.Close() //nolint:errcheck // the server's report has said how the push went
+	defer session.Close()
 	advertised, err := session.AdvertisedReferencesContext(ctx)
 	if err != nil {
 		return err

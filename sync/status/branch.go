@@ -25,13 +25,13 @@ type Branch struct {
 	Flags map[names.Cluster]pause.Flag
 	// Problems are the faults of those flags.
 	Problems []source.Problem
+	// Reported are the problems of the fleet that have been committed.
+	Reported []string
 
 	// files are the reports and pgkeel's flags as they are stored.
 	files map[string][]byte
 	// flagged are the targets that have a flag file, and lifted those whose file was seen being deleted.
 	flagged, lifted map[names.Cluster]bool
-	// reported are the problems of the fleet that have been committed.
-	reported []string
 }
 
 // problemList is the content of problemsFile.
@@ -56,7 +56,7 @@ func Read(commit fs.FS, previous *Branch, follows bool) (*Branch, error) {
 	if data, err := fs.ReadFile(commit, problemsFile); err == nil {
 		var list problemList
 		if yaml.Unmarshal(data, &list) == nil {
-			b.reported = list.Problems
+			b.Reported = list.Problems
 		}
 	}
 	return b, b.readFlags(commit, previous, follows)

@@ -57,6 +57,9 @@ func (d *draft) update(u *update) {
 		return
 	case u.gone:
 		next = Report{Phase: api.Gone, Message: "pgkeel no longer runs it", Operations: old.Operations}
+		if flag, ok := old.annotation(); ok {
+			next.Flags, next.Paused = []Flag{flag}, old.Paused // losing the object is no resume
+		}
 	}
 	next.Format, next.Updated, next.LastEvent = Format, u.time, old.LastEvent
 	next.SystemID = cmp.Or(next.SystemID, old.SystemID)
@@ -99,7 +102,7 @@ func (d *draft) stageFlags(id names.Cluster, old, next Report) {
 }
 
 func (d *draft) problems() {
-	old, next := d.base.reported, d.source.Problems
+	old, next := d.base.Reported, d.source.Problems
 	without := func(list, other []string) []string {
 		return slices.DeleteFunc(slices.Clone(list), func(p string) bool { return slices.Contains(other, p) })
 	}

@@ -1,0 +1,94 @@
+package objects
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"net/url"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
+)
+
+var shop = Cluster{Cluster: names.Cluster{Namespace: "prod", Name: "shop"}, Spec: api.Spec{}.WithDefaults()}
+
+func TestWhatNeedsNoRestartLeavesTheStatefulSetAlone(t *testing.T) {
+	changed := shop
+	changed.Spec.Instances, changed.Spec.FailureTimeout = new(int32(5)), &metav1.Duration{Duration: time.Minute}
+	changed.Spec.Postgres.Parameters, changed.Spec.Storage.Size = map[string]api.Value{"jit": "off"}, resource.MustParse("9Gi")
+	if live := shop.StatefulSet(nil); !reflect.DeepEqual(changed.StatefulSet(live), live) {
+		t.Error("it changed")
+	}
+}
+
+// secrets renders the Secrets as a new leader would, given those that exist.
+func secrets(t *testing.T, authority, member, app *corev1.Secret) (_, _, _ *corev1.Secret) {
+	t.Helper()
+	var credentials Credentials
+	credentials.Keep(authority, member, app)
+	if err := credentials.Complete(shop.Cluster, time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	all := shop.Secrets(credentials)
+	pair, err := tls.X509KeyPair(all[1].Data[names.KeyCert], all[1].Data[names.KeyKey])
+	if err != nil {
+		t.Fatal(err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(all[2].Data[names.KeyCACert])
+	for _, host := range []string{string(all[2].Data["host"]), shop.ServerName(), "shop-ro", "shop-r.prod", "shop-2.shop-headless.prod.svc.cluster.local"} {
+		if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host}); err != nil {
+			t.Error(err)
+		}
+	}
+	return all[0], all[1], all[2]
+}
+
+func TestSecretsAreGeneratedOnce(t *testing.T) {
+	authority, member, app := secrets(t, nil, nil, nil)
+	if a, m, p := secrets(t, authority, member, app); !reflect.DeepEqual([]any{a, m, p}, []any{authority, member, app}) {
+		t.Error("they changed")
+	}
+	app.Data[names.KeyPassword] = []byte("p@ss/word&")
+	_, reissued, app := secrets(t, nil, member, app)
+	if bytes.Equal(reissued.Data[names.KeyCert], member.Data[names.KeyCert]) {
+		t.Error("the certificate outlived its authority")
+	}
+	uri, err := url.Parse(string(app.Data["uri"]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if password, _ := uri.User.Password(); password != "p@ss/word&" || uri.Host != "shop-rw.prod.svc:5432" || uri.Path != "/app" {
+		t.Errorf("the URI is %s", uri)
+	}
+}
+
+func TestClassesAlwaysBindLate(t *testing.T) {
+	existing := []*storagev1.StorageClass{
+		{ObjectMeta: metav1.ObjectMeta{Name: "late"}, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer)},
+		{ObjectMeta: metav1.ObjectMeta{Name: "early"}, Provisioner: "disks", MountOptions: []string{"noatime"}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "static"}, Provisioner: staticProvisioner},
+	}
+	if class, err := ChooseClass(api.Storage{Class: "late"}, existing); err != nil || class != (Class{Name: "late"}) {
+		t.Errorf("got %+v, %v", class, err)
+	}
+	class, err := ChooseClass(api.Storage{Class: "early"}, existing)
+	if twin := class.Rendered; err != nil || *twin.VolumeBindingMode != storagev1.VolumeBindingWaitForFirstConsumer ||
+		*twin.ReclaimPolicy != corev1.PersistentVolumeReclaimRetain || twin.Provisioner != "disks" || len(twin.MountOptions) != 1 {
+		t.Errorf("got %+v, %v", twin, err)
+	}
+	for name, want := range map[string]string{"static": "static volumes", "none": "no StorageClass none", "": "no default"} {
+		if _, err := ChooseClass(api.Storage{Class: name}, existing); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("class %q: got %v", name, err)
+		}
+	}
+}
