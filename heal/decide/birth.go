@@ -15,6 +15,9 @@ func found(v View) Action {
 	if r.SystemID != "" || r.Exists() && !v.replaced(r.Primary) || v.birthObstacle() != "" {
 		return nil
 	}
+	if v.Pods[0].Report.Record.Version != r.Version {
+		return nil // an old report may be of the volume that was replaced
+	}
 	next := r.Next()
 	next.Term, next.Primary = 1, v.Pods[0].Report.Member
 	next.Quorum = record.Alone(next.Primary)

@@ -98,6 +98,6 @@ func (s *Self) Exited(asked bool, now time.Time) {
 	if s.Server.Config.Open {
 		s.Repair = ""
 	}
-	s.Died = s.Died || failed
+	s.Died, s.starved = s.Died || failed, s.Disk == DiskFull
 	s.Server = Server{}
 }

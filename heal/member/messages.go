@@ -151,7 +151,7 @@ func (s *Self) trouble() Trouble {
 		return Interrupted
 	case s.Server.Hung:
 		return Hangs
-	case s.Died:
+	case s.Died && (!s.starved || s.Disk == DiskFull):
 		return Died
 	}
 	return ""

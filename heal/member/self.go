@@ -61,6 +61,8 @@ type Self struct {
 
 	// Died says that PostgreSQL exited unasked in this term, and has not served since.
 	Died bool
+	// starved says that the disk was full at its last exit. Once there is room, it gets to start again.
+	starved bool
 	// Failures counts the attempts in a row at which the data could not follow the primary.
 	Failures int
 	// Rest is the time before which PostgreSQL is not started.

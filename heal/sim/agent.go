@@ -9,7 +9,7 @@ import (
 )
 
 // stallTimeout is how long a standby may get nowhere.
-const stallTimeout = 10 * time.Second
+const stallTimeout = 12 * time.Second
 
 // agent is the shell round member.Self: it feeds it events and carries out its steps.
 type agent struct {
@@ -84,7 +84,7 @@ func (a *agent) kill(step member.Step) {
 // exited ends PostgreSQL, and the step that needed it.
 func (a *agent) exited(asked bool) {
 	a.tell(Steps, a.name, "PostgreSQL exits")
-	a.server = nil
+	a.server, a.self.Disk = nil, a.volume.disk
 	a.self.Exited(asked, a.clock())
 	if a.task != nil && a.task.needsServer {
 		a.task = nil
@@ -112,7 +112,7 @@ func (a *agent) monitor() {
 		a.self.Server.Hung = a.now-a.answered >= a.self.Settings.HangTimeout()
 
 		_, up := a.self.Source()
-		if !up || s.config.Upstream.Term != a.self.Record.Term || a.position != a.volume.log || a.listed() {
+		if !up || s.config.Upstream.Term != a.self.Record.Term || a.self.Disk != "" || a.position != a.volume.log || a.listed() {
 			a.moved, a.position = a.now, a.volume.log
 		}
 		a.self.Server.Stalled = a.now-a.moved >= stallTimeout
@@ -137,7 +137,7 @@ func (a *agent) standbys() map[record.MemberID]member.Stream {
 		}
 		// A connection that was closed across a cut looks open until it times out.
 		open := st.to.upstream == st && st.to.pod.server == st.to || !a.connected(a.host, st.to.host)
-		if open && a.now-a.streamed[st.member] < failureTimeout {
+		if open && a.now-a.streamed[st.member] < a.self.Settings.HangTimeout() {
 			standbys[st.member] = member.CatchingUp
 			if st.caughtUp {
 				standbys[st.member] = member.Streaming
@@ -146,7 +146,7 @@ func (a *agent) standbys() map[record.MemberID]member.Stream {
 	}
 	for _, voter := range a.self.Record.Voters {
 		since := max(a.streamed[voter.ID], a.self.Server.Promoted.Sub(epoch))
-		if voter.ID != a.self.ID && a.now-since >= failureTimeout {
+		if voter.ID != a.self.ID && standbys[voter.ID] == "" && a.now-since >= failureTimeout {
 			standbys[voter.ID] = member.Lost
 		}
 	}

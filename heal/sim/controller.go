@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ const (
 	podWatch
 	watches
 )
+
+// figures matches the position or the duration that ends a reason. A story leaves them out.
+var figures = regexp.MustCompile(`(, at \S+ on timeline \d+|, [\d.]+ s| )$`)
 
 // controller is one replica of heal.
 type controller struct {
@@ -172,12 +176,7 @@ func (c *controller) think() {
 	case decide.Route:
 		m.route(action)
 	case decide.Scale:
-		m.request(func() {
-			c.tell(Story, c.name, "scale to %d", action.Replicas)
-			c.api.replicas = action.Replicas
-			c.publish(podWatch)
-			c.scale()
-		})
+		m.resize(action.Replicas)
 	case decide.Label:
 		m.onPod(action.Pod, func(p *pod) {
 			p.object().Role = action.Role
@@ -209,11 +208,12 @@ func (m *memory) onPod(name string, write func(*pod)) {
 }
 
 func (m *memory) swap(swap decide.Swap, health api.Health) {
-	seen, informed := m.seen.document, m.knows(m.ledger.newest().Version)
+	seen, newest := m.seen.document, m.ledger.newest()
+	restores := swap.Record.After(seen.record.Version) && m.knows(swap.Record.Version)
+	// Whether a majority is enough to restore from is for the checks to say, as long as it is one of the present voters.
+	misled := m.misled() && !(restores && slices.Equal(swap.Record.Voters, newest.Voters))
 	m.request(func() {
-		// The limit of the protocol: a rollback goes unnoticed by a controller that hears of nothing newer.
-		// Such a controller is taken to be slow, so that its write never lands.
-		if m.api.document != seen || m.rolledBack() && !informed {
+		if m.api.document != seen || misled {
 			return
 		}
 		if m.awaited == "swap" {
@@ -223,7 +223,7 @@ func (m *memory) swap(swap decide.Swap, health api.Health) {
 		case Steps:
 			m.tell(Steps, m.name, "swap in %s: %s", describe(swap.Record), swap.Why)
 		case Story:
-			m.tell(Story, m.name, "term %d: %s", swap.Record.Term, strings.TrimSpace(swap.Why))
+			m.tell(Story, m.name, "term %d: %s", swap.Record.Term, figures.ReplaceAllString(swap.Why, ""))
 		case Silent:
 		}
 		m.ledger.note(swap.Record)
@@ -232,10 +232,29 @@ func (m *memory) swap(swap decide.Swap, health api.Health) {
 	})
 }
 
+// misled is the limit of the protocol: the record was rolled back, and all who know the newest are out of this
+// controller's reach. It cannot know that, so the simulation has it be slow: its swaps and scale-downs never land.
+func (m *memory) misled() bool {
+	newest := m.ledger.newest().Version
+	return newest.After(m.seen.document.record.Version) && m.rolledBack() && !m.knows(newest)
+}
+
 // knows says whether this controller remembers that version, or hears a member that holds it.
 func (m *memory) knows(version record.Version) bool {
 	return m.remembered.Version == version || slices.ContainsFunc(m.viewed, func(p decide.Pod) bool {
 		return p.Report != nil && p.Report.Record.Version == version
+	})
+}
+
+func (m *memory) resize(replicas int) {
+	misled := m.misled()
+	m.request(func() {
+		if replicas > m.api.replicas || replicas < m.api.replicas && !misled {
+			m.tell(Story, m.name, "scale to %d", replicas)
+			m.api.replicas = replicas
+			m.publish(podWatch)
+			m.scale()
+		}
 	})
 }
 

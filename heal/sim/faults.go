@@ -18,6 +18,11 @@ func (p *pod) crash() {
 	}
 }
 
+func (p *pod) kill() {
+	p.halt()
+	p.boot()
+}
+
 func (p *pod) hang() {
 	if p.server != nil {
 		p.server.hung = true
@@ -30,6 +35,23 @@ func (p *pod) destroy(how func(*pod)) {
 		p.volume.destroyed = true
 		how(p)
 	}
+}
+
+func (p *pod) loseNode() {
+	p.volume.unusable = true
+	p.powerOff()
+}
+
+func (p *pod) loseDisk() { p.volume.unusable, p.volume.disk = true, member.DiskFailing }
+
+// loseData empties the data directory, and leaves what the agent keeps beside it.
+func (p *pod) loseData() {
+	if p.volume.stored.Record.SystemID == "" {
+		p.dropClaim()
+		return
+	}
+	p.volume.stored.Data = member.Ruined
+	p.kill()
 }
 
 // mountForeign brings the pod back with a standby's volume from an earlier cluster of the same name.
@@ -55,7 +77,7 @@ func (p *pod) strand() {
 }
 
 func (p *pod) setDisk(disk member.Disk) {
-	if p.volume != nil && !p.volume.destroyed {
+	if p.volume != nil && !p.volume.unusable {
 		p.volume.disk = disk
 	}
 }

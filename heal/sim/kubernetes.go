@@ -183,7 +183,7 @@ func (p *pod) powerOff() {
 }
 
 func (p *pod) powerOn() {
-	if p.down && (p.volume == nil || !p.volume.destroyed) {
+	if p.down && (p.volume == nil || !p.volume.unusable) {
 		p.down = false
 		p.boot()
 	}

@@ -157,7 +157,7 @@ func (st *stream) send() {
 		return
 	}
 	log := from.volume.log
-	if to.random.IntN(4) == 0 && log.previous.LSN > st.received {
+	if !to.steady && to.random.IntN(4) == 0 && log.previous.LSN > st.received {
 		log = log.previous
 	}
 	st.sending = true

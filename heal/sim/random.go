@@ -12,7 +12,7 @@ import (
 // and CONTROLLER stay the same within a move. A move that is listed twice is twice as likely.
 var moves = []string{
 	"crash POD", "crash POD", "kill POD", "kill POD", "hang POD", "delete POD", "busy POD", "strand POD",
-	"lose POD volume", "lose POD node", "lose POD disk", "lose POD identity",
+	"lose POD volume", "lose POD node", "lose POD disk", "lose POD data", "lose POD identity",
 	"down POD", "down POD; PAUSE; up POD", "down POD; PAUSE; up POD", "kill shop-0; kill shop-1; kill shop-2; kill shop-3; kill shop-4",
 	"disk POD DISK", "disk POD DISK; PAUSE; disk POD sound",
 
@@ -24,6 +24,8 @@ var moves = []string{
 	"lag CONTROLLER", "blind CONTROLLER", "blind heal-0; blind heal-1; PAUSE; see heal-0; see heal-1",
 	"rollback COUNT", "forget", "stop heal-0; stop heal-1; rollback COUNT; start heal-0; start heal-1",
 	"stop heal-0; stop heal-1; forget; start heal-0; start heal-1",
+	"split POD; PAUSE; PAUSE; stop heal-0; stop heal-1; mend; split PRIMARY; rollback COUNT; start heal-0; start heal-1; PAUSE",
+	"split POD; PAUSE; PAUSE; stop heal-0; stop heal-1; down PRIMARY; mend; rollback COUNT; start heal-0; start heal-1; PAUSE",
 
 	"scale COUNT", "scale COUNT", "scale 0; PAUSE; scale COUNT", "switchover OTHER", "switchover OTHER", "update",
 	"cordon POD", "cordon POD; PAUSE; delete POD", "pause all", "pause all; PAUSE; pause none", "pause changes",

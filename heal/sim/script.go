@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
-	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/api"
 )
 
@@ -55,7 +55,7 @@ func (w *world) do(line string) error {
 
 // commands is the language of scripts. A POD is shop-0 to shop-4, a CONTROLLER heal-0 or heal-1, a HOST either.
 var commands = map[string]func(*world, *arguments){
-	// cluster INSTANCES SEED
+	// cluster INSTANCES SEED, where the seed 0 has everything take its usual time.
 	"cluster": func(w *world, a *arguments) { w.begin(a.number(maxPods), uint64(a.number(1<<62))) },
 	// ready is settle without the story, to open a scenario with.
 	"ready":  func(w *world, _ *arguments) { w.quietly(w.settle) },
@@ -73,18 +73,18 @@ var commands = map[string]func(*world, *arguments){
 	// These take a POD. Crash and hang hit PostgreSQL, kill the agent, down and up the node.
 	"crash":  onPod((*pod).crash),
 	"hang":   onPod((*pod).hang),
-	"kill":   onPod(func(p *pod) { p.halt(); p.boot() }),
+	"kill":   onPod((*pod).kill),
 	"down":   onPod((*pod).powerOff),
 	"up":     onPod((*pod).powerOn),
 	"busy":   onPod(func(p *pod) { p.busy = true }),
 	"delete": onPod((*pod).delete),
 	"cordon": onPod(func(p *pod) { p.cordon(true) }),
 	"strand": onPod((*pod).strand),
-	// lose POD node|disk|volume|identity is for good: the node stays off, the disk keeps failing, or the pod
-	// comes back with an empty volume or with another cluster's.
+	// lose POD node|disk|data|volume|identity is for good: the node stays off, the disk keeps failing, or the pod
+	// comes back without its data directory, with an empty volume or with another cluster's.
 	"lose": func(_ *world, a *arguments) {
 		p, how := a.pod(), choice(a, map[string]func(*pod){
-			"node": (*pod).powerOff, "disk": func(p *pod) { p.volume.disk = member.DiskFailing },
+			"node": (*pod).loseNode, "disk": (*pod).loseDisk, "data": (*pod).loseData,
 			"volume": (*pod).dropClaim, "identity": (*pod).mountForeign,
 		})
 		if !a.bad {
@@ -234,7 +234,7 @@ func (w *world) status() {
 		commits = "no commits"
 	}
 	health := w.api.document.health
-	w.tell(Story, "", "= %s, %s, term %d, primary %s", health.Phase, commits, record.Term(health.Term), health.Primary)
+	w.tell(Story, "", "= %s, %s, term %d, primary %s", cmp.Or(health.Phase, "no status"), commits, health.Term, cmp.Or(health.Primary, "none"))
 	if health.Message != "" {
 		w.tell(Story, "", "= %s", health.Message)
 	}

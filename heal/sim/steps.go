@@ -196,7 +196,7 @@ func (a *agent) recovered(s *server) {
 
 func (a *agent) follow(config member.Config) []phase {
 	return []phase{
-		a.onDisk(4*ms, func() { a.volume.newest = max(a.volume.newest, config.Upstream.Term) }),
+		a.onDisk(4*ms, func() { a.volume.newest = config.Upstream.Term }),
 		a.onDisk(4*ms, func() { a.start(config) }),
 	}
 }
@@ -246,10 +246,9 @@ func (a *agent) leading() { a.self.Leading(a.volume.log.history(), a.clock()) }
 
 func (a *agent) reload(config member.Config) []phase {
 	return []phase{
-		a.onServer(4*ms, func() { a.server.configure(config, a.self.Record) }),
-		a.onServer(2*ms, func() {
-			a.self.Configured(config)
-			if a.server.writes != 0 {
+		a.onServer(ms, func() { a.self.Configured(config) }),
+		a.onServer(4*ms, func() {
+			if a.server.configure(config, a.self.Record); a.server.writes != 0 {
 				a.write()
 			}
 		}),
@@ -309,6 +308,7 @@ func (a *agent) repair(how member.Repair, upstream member.Upstream) []phase {
 				return
 			}
 			a.volume.log, a.volume.newest = source.volume.log, source.writes
+			a.volume.destroyed = a.volume.unusable
 			a.volume.stranded = a.volume.stranded && how == member.ByRewind
 			a.mark(member.Recovering, source.volume.stored.SystemID, a.self.Led)
 			a.self.Failures = 0

@@ -44,8 +44,9 @@ type volume struct {
 	newest record.Term
 	disk   member.Disk
 	// stranded says that the WAL which the data needs next is gone from the primary.
-	stranded  bool
-	destroyed bool
+	stranded bool
+	// destroyed says that its data is lost, and unusable that it will never hold any again.
+	destroyed, unusable bool
 }
 
 func (v *volume) append(timeline record.Term, size record.LSN) *entry {

@@ -54,7 +54,8 @@ type world struct {
 	events int
 	random *rand.Rand
 	// rough says that now and then something takes far longer than usual.
-	rough bool
+	// steady says that nothing varies at all, which keeps written scenarios from changing with every random draw.
+	rough, steady bool
 
 	pods        [maxPods]*pod
 	controllers [controllers]*controller
@@ -73,7 +74,7 @@ type world struct {
 
 // begin declares a cluster of that size.
 func (w *world) begin(instances int, seed uint64) {
-	w.random = rand.New(rand.NewPCG(seed, 1))
+	w.random, w.steady = rand.New(rand.NewPCG(seed, 1)), seed == 0
 	for i := range w.pods {
 		w.pods[i] = &pod{world: w, host: i, name: cluster.Pod(i), node: fmt.Sprint("n", i)}
 	}
@@ -127,6 +128,9 @@ func (w *world) clock() time.Time { return epoch.Add(w.now) }
 func (w *world) after(d time.Duration, do func()) { w.queue.push(w.now+d, do) }
 
 func (w *world) between(least, most time.Duration) time.Duration {
+	if w.steady {
+		return (least + most) / 2
+	}
 	return least + time.Duration(w.random.Int64N(int64(most-least)+1))
 }
 
