@@ -57,14 +57,14 @@ func TestAMistakeNamesItsFileAndField(t *testing.T) {
 	file := filepath.Join(dir, "bases/shop/shop.yaml")
 	spec, err := os.ReadFile(file)
 	if err == nil {
-		err = os.WriteFile(file, append(spec, "    clas: fast\n"...), 0o600)
+		err = os.WriteFile(file, append(spec, "    tier: fast\n"...), 0o600)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, command := range []string{"validate", "render"} {
 		out, errs, code := pgkeel(t, dir, command, "clusters")
-		if out != "" || code != 1 || !strings.Contains(errs, "bases/shop/shop.yaml: spec.storage.clas: unknown field") {
+		if out != "" || code != 1 || !strings.Contains(errs, "bases/shop/shop.yaml: spec.storage.tier: unknown field") {
 			t.Errorf("%s: %q, %q, exit %d", command, out, errs, code)
 		}
 	}

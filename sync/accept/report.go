@@ -39,7 +39,7 @@ func (s *State) Report(health *api.Health, hold string) status.Report {
 	case !s.HasSpec() && l.Refused != "":
 		r.Phase = api.Refused
 	case !s.HasSpec():
-		r.Phase, r.Message = api.Held, "nothing is created under a pause"
+		r.Phase = api.Held
 	case hold != "":
 		r.Phase, r.Message = api.Held, hold
 	case health == nil && s.Birth.Allowed:

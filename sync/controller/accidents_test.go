@@ -38,6 +38,25 @@ func testRefusals(t *testing.T, s *site) {
 	}
 	s.want("sts", ".items[*].metadata.name", "good shop")
 
+	// What only the API server can refuse is refused before it is accepted.
+	s.kubectl("create -f -", strings.ReplaceAll(`apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: NS}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [statefulsets]}]}
+  validations: [{expression: "object.spec.template.spec.containers[0].image != 'banned:NS'", message: not that image}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: NS}
+spec: {policyName: NS, validationActions: [Deny]}`, "NS", s.shop.Namespace))
+	await(t, "the policy", func() bool {
+		out, _ := s.run(t, "kubectl", "", "set", "image", "sts/shop", "postgres=banned:"+s.shop.Namespace, "--dry-run=server", "--namespace", s.shop.Namespace)
+		return strings.Contains(out, "not that image")
+	})
+	s.push(specFile, s.spec("postgres:18", "banned:"+s.shop.Namespace))
+	s.hear("shop: refused: " + specFile + ": StatefulSet shop: ")
+
 	s.push(specFile, s.spec())
 	s.hear("shop: no longer refused")
 	if now := s.accepted(); *now.Spec.Instances != 3 || !now.Changed.Equal(good.Changed) {
@@ -213,4 +232,16 @@ func testUninstall(t *testing.T, s *site) {
 	s.want("namespace/"+s.shop.Namespace+"-other", ".status.phase", "Active")
 	s.want("sts/shop", ".spec.replicas", "3")
 	s.want("crd/postgresclusters.pgkeel.dev", `.metadata.annotations.helm\.sh/resource-policy`, "keep")
+}
+
+func testHandOver(_ *testing.T, s *site) {
+	s.born()
+	uid := s.get("sts/shop", ".metadata.uid")
+	s.push(specFile, gittest.Deleted)
+	s.hear("shop: orphaned")
+	s.kubectl("annotate pgc/shop pgkeel.dev/owner-")
+	s.hear("shop: declared again")
+	s.kubectl("apply -f -", s.spec("instances: 3", "instances: 5"))
+	s.awaitAccepted("the applied spec", func(a api.Accepted) bool { return *a.Spec.Instances == 5 })
+	s.want("sts/shop", ".metadata.uid", uid)
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,8 @@ type pass struct {
 	live *live
 	// hold says why no instance may start.
 	hold string
+	// undecided says why a new spec could be neither accepted nor refused. The rest of the pass goes on without it.
+	undecided error
 }
 
 // reconcile reads, decides, applies and reports.
@@ -62,7 +65,7 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 		return nil
 	}
 	p.memory.state = p.state
-	return p.report(ctx, p.apply(ctx))
+	return p.report(ctx, cmp.Or(p.apply(ctx), p.undecided))
 }
 
 // turnAway reports on a cluster in a namespace that the installation does not serve.
@@ -142,9 +145,7 @@ func (p *pass) decide(ctx context.Context) error {
 	if s.Pause == nil {
 		s.Ledger.Agent = p.Agent
 		if proposal != nil && s.IsNew(proposal) {
-			if err := p.consider(ctx, proposal); err != nil {
-				return err
-			}
+			p.undecided = p.consider(ctx, proposal)
 		}
 	}
 	s.Ledger.Refused = p.clean(s.Ledger.Refused)

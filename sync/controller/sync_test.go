@@ -38,6 +38,7 @@ func TestSync(t *testing.T) {
 		"clashes":                testClashes,
 		"orphans":                testOrphans,
 		"applied object":         testAppliedObject,
+		"hand-over to kubectl":   testHandOver,
 		"pause in the source":    testSourcePause,
 		"pause on status branch": testStatusPause,
 		"pause by annotation":    testAnnotationPause,
