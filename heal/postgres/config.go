@@ -170,11 +170,11 @@ func (i *Instance) configure(c Config, floors map[string]int) error {
 func (i *Instance) Check(ctx context.Context, parameters map[string]string) error {
 	const trial = "trial.conf"
 	trialInstance := *i
-	trialInstance.Data = i.Run
+	trialInstance.Data = i.Run // there may be no data yet
 	if err := i.write(trial, trialInstance.settings(Config{Parameters: parameters}, nil)); err != nil {
 		return err
 	}
-	_, err := i.run(ctx, "", "postgres", "-C", "port", "--config-file="+i.path(trial))
+	_, err := trialInstance.run(ctx, "", "postgres", "-C", "port", "--config-file="+i.path(trial))
 	if err == nil {
 		return nil
 	}

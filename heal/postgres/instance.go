@@ -76,7 +76,8 @@ func (i *Instance) Control(ctx context.Context) (Control, error) {
 
 func (i *Instance) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, filepath.Join(i.Bin, program), args...)
-	cmd.Env = append(os.Environ(), "LC_MESSAGES=C", "LC_ALL=", "LANGUAGE=") // its words are read
+	// The image has a PGDATA of its own, and what the program says is read, so it must say it in English.
+	cmd.Env = append(os.Environ(), "PGDATA="+i.Data, "LC_MESSAGES=C", "LC_ALL=", "LANGUAGE=")
 	cmd.Dir = i.Run
 	return cmd
 }

@@ -59,8 +59,14 @@ type Birth struct {
 // Action is what an Operation does.
 type Action string
 
-// Switchover moves the primary to another instance.
-const Switchover Action = "switchover"
+// The actions.
+const (
+	Switchover Action = "switchover" // move the primary to another instance
+	Restart    Action = "restart"    // restart one instance, or all in turn
+	Rebuild    Action = "rebuild"    // give one instance a new volume
+	Promote    Action = "promote"    // go on without members that may hold the last commits
+	Destroy    Action = "destroy"    // delete the cluster and its data; sync does this itself
+)
 
 // Request is an Operation on its way to heal.
 type Request struct {
@@ -72,4 +78,8 @@ type Request struct {
 	// Instance is the pod to act on or to move to. Empty leaves the choice to heal.
 	Instance string    `json:"instance,omitempty"`
 	Expires  time.Time `json:"expires"`
+	// Since is when sync first saw the Operation. A restart or rebuild concerns the pods and claims that are older.
+	Since time.Time `json:"since,omitzero"`
+	// PoweredOff are the pods that a promote goes on without.
+	PoweredOff []string `json:"poweredOff,omitempty"`
 }

@@ -20,6 +20,11 @@ type Health struct {
 	// Copies is how many instances hold each acknowledged commit.
 	Copies    int        `json:"copies,omitempty"`
 	Instances []Instance `json:"instances,omitempty"`
+	// Warnings say what needs a person before it becomes a problem, and Waiting what waits for a maintenance window.
+	Warnings []string `json:"warnings,omitempty"`
+	Waiting  string   `json:"waiting,omitempty"`
+	// Halted says why heal has stopped rolling out the spec of Observed: it broke an instance.
+	Halted string `json:"halted,omitempty"`
 	// Results are those of Requests, kept until each expires.
 	Results []Result `json:"results,omitempty"`
 	// Journal is the latest events, oldest first.
@@ -49,7 +54,28 @@ type Instance struct {
 	Voter bool `json:"voter,omitempty"`
 	// Problem says why the instance takes no clients.
 	Problem string `json:"problem,omitempty"`
+	// Progress is how far a clone has come, in steps of ten percent.
+	Progress int `json:"progress,omitempty"`
+	// Foreign says that its volume holds data that is not this cluster's.
+	Foreign bool `json:"foreign,omitempty"`
+	// Repaired is when its data last came by a rewind or a clone.
+	Repaired time.Time `json:"repaired,omitzero"`
+	// Volumes are its disks, by names.DataVolume and names.WALVolume, while its agent is heard.
+	Volumes map[string]Volume `json:"volumes,omitempty"`
 }
+
+// Volume is one disk as its agent measures it, coarsely enough to change seldom.
+type Volume struct {
+	// Size is that of the file system, in bytes.
+	Size int64 `json:"size"`
+	// Used is the percentage in use, rounded up to a multiple of five.
+	Used int `json:"used"`
+	// Fsync is the 99th percentile of its recent fsyncs, such as "2ms". Every commit waits for one.
+	Fsync string `json:"fsync,omitempty"`
+}
+
+// NearlyFull is the Volume.Used above which heal warns, and sync grows a claim that may grow.
+const NearlyFull = 80
 
 // Result is how a Request ended.
 type Result struct {

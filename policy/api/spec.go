@@ -34,6 +34,18 @@ type Spec struct {
 	FailureTimeout *metav1.Duration `json:"failureTimeout,omitempty"`
 	// RebuildAfter is how long a standby may be gone before it is rebuilt on a new volume.
 	RebuildAfter *metav1.Duration `json:"rebuildAfter,omitempty"`
+	// Maintenance holds, by name, the windows in which a change may restart instances. With none, it may at any time.
+	Maintenance map[string]Window `json:"maintenance,omitempty"`
+}
+
+// Window is a stretch of time that recurs.
+type Window struct {
+	// Schedule is when it opens: the five fields of cron, minutes first.
+	Schedule string `json:"schedule"`
+	// TimeZone is a name such as Europe/Berlin. The default is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
+	// Length is how long it stays open.
+	Length metav1.Duration `json:"length"`
 }
 
 // WithDefaults fills in what the spec leaves out.
@@ -56,6 +68,9 @@ type Postgres struct {
 	Image string `json:"image"`
 	// Parameters are PostgreSQL settings by name.
 	Parameters map[string]Value `json:"parameters,omitempty"`
+	// HBA holds lines of pg_hba.conf by name. They apply in the order of their names, after pgkeel's own and
+	// before the rule that admits any client with TLS and a password.
+	HBA map[string]string `json:"hba,omitempty"`
 }
 
 // Value is a PostgreSQL setting, as text. It may be written as a number or a boolean too.

@@ -51,6 +51,9 @@ func (c Cluster) ServerName() string { return c.Headless() + "." + c.Namespace +
 // Claim is the name of a pod's data claim.
 func Claim(pod string) string { return DataVolume + "-" + pod }
 
+// WALClaim is the name of a pod's WAL claim, where the spec asks for one.
+func WALClaim(pod string) string { return WALVolume + "-" + pod }
+
 // Ordinal is the number that ends a pod's name, or -1.
 func Ordinal(pod string) int {
 	n, err := strconv.Atoi(pod[strings.LastIndexByte(pod, '-')+1:])
@@ -82,6 +85,9 @@ const (
 	// AnnotationOwner holds Cluster.String on every object that pgkeel made for the cluster. Labels get copied
 	// about, so only this counts as ownership.
 	AnnotationOwner = "pgkeel.dev/owner"
+	// AnnotationStorage is on each claim template, and so on the claims made from it. It changes when existing
+	// volumes no longer do, and heal then moves each instance whose data claim has another value.
+	AnnotationStorage = "pgkeel.dev/storage"
 	// AnnotationDigest is a digest of an object as it was last rendered.
 	AnnotationDigest = "pgkeel.dev/digest"
 
@@ -120,12 +126,14 @@ const App = "app"
 const (
 	Container  = "postgres"
 	DataVolume = "data"
+	WALVolume  = "wal"
 
-	BinDir  = "/opt/pgkeel"     // where the init container puts the agent
-	DataDir = "/var/lib/pgkeel" // the data claim
-	RunDir  = "/run/pgkeel"     // in memory: PostgreSQL's socket and configuration
-	TLSDir  = "/etc/pgkeel/tls" // Cluster.TLSSecret
-	AppDir  = "/etc/pgkeel/app" // Cluster.AppSecret
+	BinDir  = "/opt/pgkeel"         // where the init container puts the agent
+	DataDir = "/var/lib/pgkeel"     // the data claim
+	WALDir  = "/var/lib/pgkeel-wal" // the WAL claim, if there is one
+	RunDir  = "/run/pgkeel"         // in memory: PostgreSQL's socket and configuration
+	TLSDir  = "/etc/pgkeel/tls"     // Cluster.TLSSecret
+	AppDir  = "/etc/pgkeel/app"     // Cluster.AppSecret
 
 	PostgresPort = 5432
 	AgentPort    = 7432 // mutual TLS
@@ -136,6 +144,7 @@ const (
 	EnvCluster   = "PGKEEL_CLUSTER"
 	EnvPod       = "PGKEEL_POD"
 	EnvPodIP     = "PGKEEL_POD_IP"
+	EnvMemory    = "PGKEEL_MEMORY" // the container's memory limit in bytes, if it has one
 )
 
 // Where the pgkeel image holds its two programs.
