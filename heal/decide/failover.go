@@ -21,8 +21,8 @@ const (
 func suspect(v View) Action {
 	r := v.Record
 	why, silence := v.failure()
-	if why == "" || r.Count(v.canVote) < r.FenceSize() {
-		return nil // without a fence set a new term could not be finished, and would only keep the primary from returning
+	if why == "" || r.Count(v.canVote) < r.FenceSize() && !v.needsTerm() {
+		return nil // without a fence set a new term has no other primary, and would only keep this one from returning
 	}
 	next := r.Next()
 	next.Term, next.Open, next.Change = r.Term+1, true, nil
@@ -42,6 +42,11 @@ func suspect(v View) Action {
 	failover.Opened, failover.Chosen = v.Now, time.Time{}
 	next.Failover = &failover
 	return Swap{Record: next, Why: why}
+}
+
+// needsTerm says that the primary is sound, but can only go on in a new term.
+func (v View) needsTerm() bool {
+	return v.canVote(v.Record.Primary) && v.heard(v.Record.Primary.ID).Trouble == member.Interrupted
 }
 
 // backoffEnd is the earliest time for another unplanned failover. The first two of a streak do not wait.
@@ -102,7 +107,8 @@ func choose(v View) Action {
 		return nil
 	}
 	best := slices.MinFunc(candidates, v.prefer)
-	ideal := v.fit(best) && best.ID != r.Failover.From.ID && cmp.Or(r.Failover.Requested, best.ID) == best.ID
+	fresh := best.ID != r.Failover.From.ID && best.ID != r.Primary.ID
+	ideal := v.fit(best) && fresh && cmp.Or(r.Failover.Requested, best.ID) == best.ID
 	votesToCome := r.Count(v.canVote) > len(v.fenced())
 	if !ideal && votesToCome && v.Now.Before(r.Failover.Opened.Add(v.failureTimeout())) {
 		return nil
@@ -128,7 +134,9 @@ func (v View) fenced() []*member.Report {
 	return fenced
 }
 
-// candidates are the voters that are at least as far as every member of some fence set.
+// candidates are the voters that are at least as far as every member of some fence set, and the last primary.
+// That one holds every commit and is alone in being able to add one, so it can finish a term whose other voters
+// have all begun a rewind.
 func (v View) candidates() []*member.Report {
 	fenced := v.fenced()
 	return slices.DeleteFunc(slices.Clone(fenced), func(candidate *member.Report) bool {
@@ -138,7 +146,7 @@ func (v View) candidates() []*member.Report {
 				behind++
 			}
 		}
-		return behind < v.Record.FenceSize() || candidate.Disk.Broken()
+		return behind < v.Record.FenceSize() && candidate.ID != v.Record.Primary.ID || candidate.Disk.Broken()
 	})
 }
 

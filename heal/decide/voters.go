@@ -33,22 +33,24 @@ func (v View) settled() bool {
 // pair says that the cluster is one whose survivor commits alone.
 func (v View) pair() bool { return v.instances() <= 2 && len(v.Record.Voters) == 2 }
 
-// goAlone takes the other voter of a pair out of the record. One step is safe here, because the fence set that
-// remains is the primary, which holds everything.
+// goAlone takes the other voter of a pair out of the record, along with any that are left over from before. One step
+// is safe here, because the fence set that remains is the primary, which holds everything.
 func goAlone(v View) Action {
 	r := v.Record
-	if !v.pair() {
+	if v.instances() > 2 || len(r.Voters) == 1 {
 		return nil
 	}
-	other := r.Without(r.Primary.ID).Voters[0]
-	report := v.heard(other.ID)
-	failing := report != nil && (report.Leaving || report.Trouble != "" && !v.holdsCommits(other))
-	if !failing && v.stream(other.ID) != member.Lost && v.wanted(other.Pod) {
-		return nil
+	others := r.Without(r.Primary.ID).Voters
+	for _, other := range others {
+		report := v.heard(other.ID)
+		failing := report != nil && (report.Leaving || report.Trouble != "" && !v.holdsCommits(other))
+		if !failing && v.stream(other.ID) != member.Lost && (v.wanted(other.Pod) || !v.pair()) {
+			return nil
+		}
 	}
 	next := r.Next()
 	next.Quorum, next.Change = record.Alone(r.Primary), nil
-	why := fmt.Sprintf("%s commits alone, without %s", r.Primary.Pod, other.Pod)
+	why := fmt.Sprintf("%s commits alone, without %s", r.Primary.Pod, others[0].Pod)
 	return Swap{Record: next, Why: why, Event: &api.Event{Reason: "SingleCopy", Text: why}}
 }
 

@@ -161,19 +161,21 @@ func (w *world) beyondHelp() bool {
 	destroyed := func(m record.Member) bool { return w.volumeOf(m).destroyed }
 	// A voter whose rewind or clone broke off has nothing to vote with.
 	intact := func(m record.Member) bool { return !destroyed(m) && w.volumeOf(m).stored.Data == member.Whole }
-	stillClaimed := func(m record.Member) bool { return w.volumeOf(m).unusable && w.podNamed(m.Pod).volume == w.volumeOf(m) }
+	unusable := func(p *pod) bool { return p.volume != nil && p.volume.unusable }
+	stuck := r.Count(func(m record.Member) bool { return unusable(w.podNamed(m.Pod)) })
 	switch {
 	case r.SystemID == "":
 		// Nothing is founded while a volume is out of sight, for it may hold data.
-		return slices.ContainsFunc(w.pods[:], func(p *pod) bool { return p.volume != nil && p.volume.unusable })
+		return slices.ContainsFunc(w.pods[:], unusable)
 	case w.rolledBack():
 		return 2*r.Count(destroyed) >= len(r.Voters)
-	case r.Open || !intact(r.Primary):
+	case !intact(r.Primary):
 		return r.Count(destroyed) > 0 && r.Count(intact) < r.FenceSize()
+	case w.volumeOf(r.Primary).stored.Led != r.Term && stuck >= r.Copies:
+		return true // no fence set is left to learn who is chosen
 	}
 	// The primary is there, but no voter's volume is given up before it has left the voters, which takes a commit.
-	pair := len(r.Voters) == 2 && w.instances() <= 2
-	return !pair && r.Count(stillClaimed) >= r.FenceSize()
+	return w.instances() > 2 && stuck >= r.FenceSize()
 }
 
 func (w *world) volumeOf(m record.Member) *volume {

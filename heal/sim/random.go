@@ -34,6 +34,10 @@ var moves = []string{
 	"cut POD OTHER; write; PAUSE; down POD",
 	"cut POD OTHER; write; scale COUNT; until swap; split POD",
 	"split POD; write; write; until confirm; PAUSE; down PRIMARY; mend",
+	// Nor these: a failover that begins while standbys are being rebuilt, and a choice that is rolled back.
+	"strand OTHER; strand OTHER; wait 26s; until clone; split PRIMARY; PAUSE; mend",
+	"split PRIMARY; write; wait 2s; mend; until rewind; crash PRIMARY",
+	"crash PRIMARY; until promote; stop heal-0; stop heal-1; split PRIMARY; rollback 1; start heal-0; start heal-1; PAUSE",
 }
 
 // awaited are the moments that a fault is aimed at.
