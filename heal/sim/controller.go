@@ -276,7 +276,8 @@ func (c *controller) assess() {
 		return
 	}
 	seen, health := c.memory.seen.document, decide.Assess(c.memory.view())
-	if health.Phase == seen.health.Phase && health.Message == seen.health.Message && slices.Equal(health.Instances, seen.health.Instances) {
+	sameRole := func(a, b api.Instance) bool { return a.Role == b.Role }
+	if health.Phase == seen.health.Phase && health.Message == seen.health.Message && slices.EqualFunc(health.Instances, seen.health.Instances, sameRole) {
 		return
 	}
 	c.memory.request(func() {
