@@ -119,3 +119,9 @@ func TestFromThreeInstancesAFenceSetIsAMajorityThatSurvivesALoss(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAcknowledgementNamesItsMemberAndTerm(t *testing.T) {
+	if name := record.StandbyName("m1", 12); name == record.StandbyName("m1", 13) || name == record.StandbyName("m11", 2) {
+		t.Fatalf("%s is not unique", name)
+	}
+}

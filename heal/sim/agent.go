@@ -2,6 +2,7 @@ package sim
 
 import (
 	"maps"
+	"reflect"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -66,6 +67,8 @@ func (a *agent) think() {
 	if report := a.self.Report(now); !same(&report, a.report) {
 		a.report = new(report)
 		a.broadcast(a.host, a.current())
+	} else if a.detail == Steps && !reflect.DeepEqual(report, *a.report) {
+		panic("same misses a field of member.Report")
 	}
 }
 
