@@ -91,7 +91,7 @@ func restore(v View) Action {
 		return nil
 	}
 	newest := v.newest()
-	return Swap{Record: newest, Why: "the stored record is behind version " + newest.Version.String()}
+	return Swap{Record: newest, Why: fmt.Sprint("the stored record is behind version ", newest.Version)}
 }
 
 // restoreObstacle says why the newest record in sight may not be the newest there is. Most voters hear of every

@@ -65,15 +65,22 @@ func (v View) canSucceed(r *member.Report) bool {
 		v.Record.Count(v.canVote) >= v.Record.FenceSize()
 }
 
-// callOff ends a handover whose successor has failed while the primary still runs.
+// callOff ends a handover that has lost its successor or its fence set, while the primary still runs.
 func callOff(v View) Action {
 	change := v.Record.Change
-	if !v.adopted() || v.stream(change.Member.ID) != member.Lost {
+	var why string
+	switch {
+	case !v.adopted():
+		return nil
+	case v.stream(change.Member.ID) == member.Lost:
+		why = fmt.Sprintf("switchover called off: %s stopped streaming", change.Member.Pod)
+	case v.Record.Count(v.canVote) < v.Record.FenceSize() && v.Record.Count(v.holdsCommits) < v.Record.FenceSize():
+		why = "switchover called off: " + v.absentees(v.Record.Quorum)
+	default:
 		return nil
 	}
 	next := v.Record.Next()
 	next.Change = nil
-	why := fmt.Sprintf("switchover called off: %s stopped streaming", change.Member.Pod)
 	return Swap{Record: next, Why: why, Event: &api.Event{Reason: "SwitchoverFailed", Text: why}, Result: v.result(change.Request, false, why)}
 }
 

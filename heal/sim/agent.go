@@ -139,7 +139,7 @@ func (a *agent) standbys() map[record.MemberID]member.Stream {
 			a.streamed[st.member] = a.now
 		}
 		// A connection that was closed across a cut looks open until it times out.
-		open := st.to.upstream == st && st.to.pod.server == st.to || !a.connected(a.host, st.to.host)
+		open := st.open() || !a.connected(a.host, st.to.host)
 		if open && a.now-a.streamed[st.member] < a.self.Settings.HangTimeout() {
 			standbys[st.member] = member.CatchingUp
 			if st.caughtUp {

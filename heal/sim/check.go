@@ -104,7 +104,7 @@ func (w *world) checkTimeline(who string, timeline record.Term) {
 func (w *world) checkWriters() {
 	var writer *server
 	for _, p := range w.pods {
-		if s := p.server; s != nil && s.writes != 0 && s.quorate(func(st *stream) bool { return st.to.upstream == st && st.to.pod.server == st.to }) {
+		if s := p.server; s != nil && s.writes != 0 && s.quorate((*stream).open) {
 			if writer != nil {
 				w.fail(OneWriter, "%s can commit in term %d, and %s in term %d", writer.name, writer.writes, s.name, s.writes)
 			}
@@ -145,7 +145,10 @@ func (w *world) whole() bool {
 	}
 	return !slices.ContainsFunc(w.pods[:n], func(p *pod) bool {
 		s := p.server
-		return s == nil || !s.config.Open || !r.Votes(p.volume.stored.ID) || s != primary && !(s.upstream.flows() && s.upstream.from == primary)
+		if s == nil || !s.config.Open || !r.Votes(p.volume.stored.ID) {
+			return true
+		}
+		return s != primary && (!s.upstream.flows() || s.upstream.from != primary)
 	})
 }
 

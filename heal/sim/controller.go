@@ -209,9 +209,9 @@ func (m *memory) onPod(name string, write func(*pod)) {
 
 func (m *memory) swap(swap decide.Swap, health api.Health) {
 	seen, newest := m.seen.document, m.ledger.newest()
-	restores := swap.Record.After(seen.record.Version) && m.knows(swap.Record.Version)
-	// Whether a majority is enough to restore from is for the checks to say, as long as it is one of the present voters.
-	misled := m.misled() && !(restores && slices.Equal(swap.Record.Voters, newest.Voters))
+	// A restore with the present voters always lands: whether a majority of them is enough is for the checks to say.
+	restores := swap.Record.After(seen.record.Version) && m.knows(swap.Record.Version) && slices.Equal(swap.Record.Voters, newest.Voters)
+	misled := m.misled() && !restores
 	m.request(func() {
 		if m.api.document != seen || misled {
 			return

@@ -37,16 +37,19 @@ type stream struct {
 	caughtUp               bool
 }
 
+func (s *server) runs() bool { return s != nil && s.server == s }
+
 // works says that the server runs and gets things done.
-func (s *server) works() bool {
-	return s != nil && s.pod.server == s && !s.hung && !s.volume.disk.Broken()
-}
+func (s *server) works() bool { return s.runs() && !s.hung && !s.volume.disk.Broken() }
 
 func (s *server) takesWrites() bool { return s.works() && s.writes != 0 && !s.stopping }
 
+// open says that the standby has not closed the connection.
+func (st *stream) open() bool { return st != nil && st.to.upstream == st && st.to.runs() }
+
 // flows says that WAL gets to the standby and its answers get back.
 func (st *stream) flows() bool {
-	return st != nil && st.to.upstream == st && st.from.works() && st.to.works() && st.to.connected(st.from.host, st.to.host)
+	return st.open() && st.from.works() && st.to.works() && st.to.connected(st.from.host, st.to.host)
 }
 
 // configure is a reload. The record is the one that config.Enforces names, if it names any.
@@ -129,7 +132,7 @@ func (w *world) replicate() {
 		if s == nil || s.config.Upstream.Term == 0 || !s.works() {
 			continue
 		}
-		if st := s.upstream; st == nil || st.from.pod.server != st.from && !st.sending {
+		if st := s.upstream; st == nil || !st.from.runs() && !st.sending {
 			s.connect()
 		}
 		if s.upstream != nil {

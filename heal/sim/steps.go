@@ -45,7 +45,7 @@ func (a *agent) take(step member.Step) {
 func (a *agent) schedule() {
 	t := a.task
 	a.after(a.takes(t.phases[0].takes, a.busy), func() {
-		if a.pod.agent == a && a.task == t {
+		if a.agent == a && a.task == t {
 			t.blocked = true
 			a.proceed()
 		}
@@ -62,7 +62,7 @@ func (a *agent) proceed() {
 	t.phases, t.blocked = t.phases[1:], false
 	do()
 	switch {
-	case a.pod.agent != a:
+	case a.agent != a:
 		return
 	case a.task == t && len(t.phases) > 0:
 		a.schedule()
@@ -271,7 +271,7 @@ func (a *agent) stop(stopped func()) []phase {
 	s, deadline := a.server, a.now+2*failureTimeout
 	drained := func() bool {
 		for _, st := range s.senders {
-			if st != nil && st.to.upstream == st && st.to.pod.server == st.to && st.acknowledged < a.volume.log.LSN {
+			if st.open() && st.acknowledged < a.volume.log.LSN {
 				return a.now >= deadline
 			}
 		}
