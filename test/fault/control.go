@@ -22,7 +22,7 @@ import (
 var controlFaults = []Fault{
 	{Name: "leader-node-off", Scope: WholeLab, Expect: Moves, inject: func(s *scene) {
 		s.leadFrom(s.Primary.Node)
-		s.powerOff(s.node(s.Primary))
+		s.PowerOff(s.Node(s.Primary))
 	}},
 	{Name: "controller-killed-midway", Scope: WholeLab, Sizes: atLeast(2), Expect: Moves, inject: func(s *scene) {
 		s.midway(1, syscall.SIGKILL)
@@ -37,30 +37,30 @@ var controlFaults = []Fault{
 	{Name: "controllers-down", Scope: WholeLab, Expect: Stays, inject: (*scene).stopControllers},
 	{Name: "controllers-down-crash", Scope: WholeLab, Expect: Commits, inject: func(s *scene) {
 		s.stopControllers()
-		s.crash()
+		s.Crash()
 	}},
 	{Name: "controllers-back-late", Scope: WholeLab, Sizes: atLeast(2), Expect: Moves, inject: func(s *scene) {
 		s.stopControllers()
-		s.freeze(s.Primary, rig.Everything)
-		s.hold(provocation)
+		s.Freeze(s.Primary, rig.Everything)
+		s.Hold(provocation)
 		s.scaleControllers(rig.Replicas)
 	}},
 	{Name: "api-down", Scope: WholeLab, Expect: Stays, inject: (*scene).stopAPI},
 	{Name: "api-down-crash", Scope: WholeLab, Expect: Recovers, inject: func(s *scene) {
-		postmaster := s.find(s.Primary, rig.Postmaster)
+		postmaster := s.Find(s.Primary, rig.Postmaster)
 		s.stopAPI()
-		s.signal(postmaster, syscall.SIGKILL)
+		s.Signal(postmaster, syscall.SIGKILL)
 	}},
 	{Name: "record-deleted", Expect: Stays, inject: (*scene).deleteRecord},
 	{Name: "record-deleted-crash", Expect: Commits, inject: func(s *scene) {
-		postmaster := s.find(s.Primary, rig.Postmaster)
+		postmaster := s.Find(s.Primary, rig.Postmaster)
 		s.deleteRecord()
-		s.signal(postmaster, syscall.SIGKILL)
+		s.Signal(postmaster, syscall.SIGKILL)
 	}},
 	{Name: "record-rolled-back", Sizes: atLeast(2), Expect: Stays, inject: (*scene).rollRecordBack},
 	{Name: "record-rolled-back-crash", Sizes: atLeast(2), Expect: Commits, inject: func(s *scene) {
 		s.rollRecordBack()
-		s.crash()
+		s.Crash()
 	}},
 }
 
@@ -76,21 +76,21 @@ var (
 )
 
 func (s *scene) records() typedcorev1.ConfigMapInterface {
-	return s.rig.Kube.CoreV1().ConfigMaps(s.cluster.Namespace)
+	return s.Rig.Kube.CoreV1().ConfigMaps(s.Cluster.Namespace)
 }
 
 // reach provokes a failover, and returns the moment it gets to a step. Polling would miss a whole failover.
 func (s *scene) reach(step step, provoke func()) (now api.Health) {
-	s.do(func() error {
-		ctx, cancel := context.WithTimeout(s.ctx, rig.Short)
+	s.Do(func() error {
+		ctx, cancel := context.WithTimeout(s.Ctx, rig.Short)
 		defer cancel()
-		changes, err := s.records().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.cluster.Record()})
+		changes, err := s.records().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.Cluster.Record()})
 		if err != nil {
 			return err
 		}
 		defer changes.Stop()
-		if provoke(); s.err != nil {
-			return s.err
+		if provoke(); s.Err != nil {
+			return s.Err
 		}
 		for change := range changes.ResultChan() {
 			if record, ok := change.Object.(*corev1.ConfigMap); ok {
@@ -99,7 +99,7 @@ func (s *scene) reach(step step, provoke func()) (now api.Health) {
 				}
 			}
 		}
-		return fmt.Errorf("watched %s in vain for a failover to %s", s.cluster.Record(), step.name)
+		return fmt.Errorf("watched %s in vain for a failover to %s", s.Cluster.Record(), step.name)
 	})
 	return now
 }
@@ -110,26 +110,26 @@ func (s *scene) midway(count int, signal syscall.Signal) {
 	s.dice.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 	var victims []*os.Process
 	for _, pod := range pods[:min(count, len(pods))] {
-		victims = append(victims, s.find(pod, rig.First)...)
+		victims = append(victims, s.Find(pod, rig.First)...)
 		if signal == syscall.SIGKILL {
-			s.onLift(func() { s.delete(pod) }) // see Stage.renew
+			s.OnLift(func() { s.Delete(pod) }) // see Stage.renew
 		}
 	}
-	s.onLift(func() { s.signal(victims, syscall.SIGCONT) })
-	s.reach([]step{termOpened, primaryChosen}[s.dice.IntN(2)], s.crash)
+	s.OnLift(func() { s.Signal(victims, syscall.SIGCONT) })
+	s.reach([]step{termOpened, primaryChosen}[s.dice.IntN(2)], s.Crash)
 	s.holdBetween(0, 30*time.Millisecond)
-	s.signal(victims, signal)
+	s.Signal(victims, signal)
 }
 
 func (s *scene) scaleControllers(replicas int) {
-	s.kubectl("scale", "deployment", rig.Release, "--namespace", rig.SystemNamespace, "--replicas", strconv.Itoa(replicas))
+	s.Kubectl("scale", "deployment", rig.Release, "--namespace", rig.SystemNamespace, "--replicas", strconv.Itoa(replicas))
 }
 
 func (s *scene) stopControllers() {
-	s.onLift(func() { s.scaleControllers(rig.Replicas) })
+	s.OnLift(func() { s.scaleControllers(rig.Replicas) })
 	s.scaleControllers(0)
-	s.await("the controllers to go", func(ctx context.Context) error {
-		pods, err := s.rig.Controllers(ctx)
+	s.Await("the controllers to go", func(ctx context.Context) error {
+		pods, err := s.Rig.Controllers(ctx)
 		if err != nil {
 			return err
 		}
@@ -138,16 +138,16 @@ func (s *scene) stopControllers() {
 }
 
 func (s *scene) stopAPI() {
-	s.onLift(func() { s.do(func() error { return s.rig.Lab.StartAPI(s.ctx) }) })
-	s.do(s.rig.Lab.StopAPI)
+	s.OnLift(func() { s.Do(func() error { return s.Rig.Lab.StartAPI(s.Ctx) }) })
+	s.Do(s.Rig.Lab.StopAPI)
 }
 
 // leadFrom deletes the leading controller until one on that node leads.
 func (s *scene) leadFrom(node string) {
 	for range 6 {
 		var leader rig.Pod
-		s.do(func() (err error) {
-			leader, err = s.rig.Leader(s.ctx)
+		s.Do(func() (err error) {
+			leader, err = s.Rig.Leader(s.Ctx)
 			return err
 		})
 		if leader.Node == node {
@@ -156,38 +156,38 @@ func (s *scene) leadFrom(node string) {
 		if !slices.ContainsFunc(s.controllers(), func(pod rig.Pod) bool { return pod.Node == node }) {
 			s.steerTo(node)
 		}
-		s.delete(leader)
-		s.do(func() error { return s.rig.AwaitControllers(s.ctx) })
-		s.lift()
+		s.Delete(leader)
+		s.Do(func() error { return s.Rig.AwaitControllers(s.Ctx) })
+		s.Lift()
 	}
-	s.do(func() error { return fmt.Errorf("no controller on %s could be made to lead", node) })
+	s.Do(func() error { return fmt.Errorf("no controller on %s could be made to lead", node) })
 }
 
 // steerTo keeps new pods off every other node. It uses a taint, because a cordon would move primaries.
 func (s *scene) steerTo(node string) {
 	const taint = "example.com/elsewhere:NoSchedule"
 	others := corev1.LabelHostname + "!=" + node
-	s.onLift(func() { s.kubectl("taint", "nodes", "--selector", others, taint+"-") })
-	s.kubectl("taint", "nodes", "--selector", others, taint)
+	s.OnLift(func() { s.Kubectl("taint", "nodes", "--selector", others, taint+"-") })
+	s.Kubectl("taint", "nodes", "--selector", others, taint)
 }
 
 func (s *scene) deleteRecord() {
-	s.do(func() error { return s.records().Delete(s.ctx, s.cluster.Record(), metav1.DeleteOptions{}) })
+	s.Do(func() error { return s.records().Delete(s.Ctx, s.Cluster.Record(), metav1.DeleteOptions{}) })
 }
 
 // rollRecordBack has a failover happen, and then puts back the record from before it, as a restore of etcd would.
 func (s *scene) rollRecordBack() {
 	var old *corev1.ConfigMap
-	s.do(func() (err error) {
-		old, err = s.records().Get(s.ctx, s.cluster.Record(), metav1.GetOptions{})
+	s.Do(func() (err error) {
+		old, err = s.records().Get(s.Ctx, s.Cluster.Record(), metav1.GetOptions{})
 		return err
 	})
-	s.crash()
-	s.awaitMove()
+	s.Crash()
+	s.AwaitMove()
 	s.look()
-	s.do(func() error {
+	s.Do(func() error {
 		old.ResourceVersion = "" // whatever is there by now
-		_, err := s.records().Update(s.ctx, old, metav1.UpdateOptions{})
+		_, err := s.records().Update(s.Ctx, old, metav1.UpdateOptions{})
 		return err
 	})
 }

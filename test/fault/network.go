@@ -19,7 +19,7 @@ var networkFaults = []Fault{
 	{Name: "primary-flapping", Scope: Network, Expect: Commits, inject: func(s *scene) { s.flap(func() { s.cutOff(s.Primary) }) }},
 	{Name: "partition-healed-midway", Scope: Network, Sizes: atLeast(2), Expect: Commits, inject: func(s *scene) {
 		s.reach(termOpened, func() { s.cutOff(s.Primary) })
-		s.lift()
+		s.Lift()
 	}},
 	{Name: "standby-alone", Scope: Network, Sizes: atLeast(2), Expect: Stays, inject: func(s *scene) { s.cutOff(s.Standbys[0]) }},
 	{Name: "standby-flapping", Scope: Network, Sizes: atLeast(2), Expect: Stays, inject: func(s *scene) { s.flap(func() { s.cutOff(s.Standbys[0]) }) }},
@@ -34,8 +34,8 @@ func (s *scene) world(pod rig.Pod) []rig.Pod { return slices.Concat(s.besides(po
 
 // block drops packets one way.
 func (s *scene) block(from, to []rig.Pod) {
-	s.onLift(func() { s.do(s.rig.Lab.Mend) })
-	s.do(func() error { return s.rig.Lab.Block(addresses(from), addresses(to)) })
+	s.OnLift(func() { s.Do(s.Rig.Lab.Mend) })
+	s.Do(func() error { return s.Rig.Lab.Block(addresses(from), addresses(to)) })
 }
 
 func (s *scene) sever(a, b []rig.Pod) {
@@ -50,7 +50,7 @@ func (s *scene) flap(inject func()) {
 	for range 3 {
 		inject()
 		s.holdBetween(500*time.Millisecond, 2500*time.Millisecond)
-		s.lift()
+		s.Lift()
 		s.holdBetween(100*time.Millisecond, 700*time.Millisecond)
 	}
 }

@@ -78,25 +78,25 @@ func Prepare(ctx context.Context, r *rig.Rig, shapes ...rig.Shape) (*Stage, erro
 // Try injects a fault, holds it until the expected outcome shows, lifts it, and waits for all to be well again.
 func (st *Stage) Try(ctx context.Context, trial Trial) Result {
 	clients := st.subjects[trial.Subject]
-	s := &scene{ctx: ctx, rig: st.rig, clients: clients, cluster: clients.Cluster, dice: rand.New(rand.NewPCG(trial.Seed, 0))}
-	result := Result{Trial: trial, Cluster: s.cluster.Name}
+	s := &scene{Scene: rig.Scene{Ctx: ctx, Rig: st.rig, Clients: clients, Cluster: clients.Cluster}, dice: rand.New(rand.NewPCG(trial.Seed, 0))}
+	result := Result{Trial: trial, Cluster: s.Cluster.Name}
 
-	s.do(func() error { return s.cluster.AwaitRested(ctx) })
-	if s.look(); s.err != nil {
-		result.Err, result.Stuck = s.err, true
+	s.Do(func() error { return s.Cluster.AwaitRested(ctx) })
+	if s.look(); s.Err != nil {
+		result.Err, result.Stuck = s.Err, true
 		return result
 	}
 	before, begun := s.View, st.play(s, trial.Fault)
 	after, stuck := st.settle(ctx, trial)
 	result.From, result.To, result.Took = before.Primary.Name, after.Primary.Name, time.Since(begun)
-	if stuck == nil && s.err == nil && trial.Fault.Expect == Stays {
-		s.expectSameTerm(after.Health)
-		s.explain()
+	if stuck == nil && s.Err == nil && trial.Fault.Expect == Stays {
+		s.ExpectSameTerm(after.Health)
+		s.Explain()
 	}
 	if stuck == nil && trial.Fault.Scope != WholeLab {
 		stuck = st.renew(ctx, clients, before, after)
 	}
-	result.Err, result.Stuck = errors.Join(s.err, stuck), stuck != nil
+	result.Err, result.Stuck = errors.Join(s.Err, stuck), stuck != nil
 	return result
 }
 
@@ -109,8 +109,8 @@ func (st *Stage) play(s *scene, fault Fault) time.Time {
 	begun := time.Now()
 	fault.inject(s)
 	s.expect(fault.Expect)
-	s.explain() // while the fault is still in force
-	s.lift()
+	s.Explain() // while the fault is still in force
+	s.Lift()
 	return begun
 }
 

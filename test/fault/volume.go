@@ -10,11 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/pgkeel/pgkeel/policy/api"
-	"github.com/pgkeel/pgkeel/policy/names"
-	"github.com/pgkeel/pgkeel/test/lab"
 	"github.com/pgkeel/pgkeel/test/rig"
 )
 
@@ -26,20 +23,20 @@ const DonorMajor = 18
 
 var volumeFaults = []Fault{
 	{Name: "disk-frozen", Expect: Moves, inject: func(s *scene) {
-		disk := s.disk(s.Primary)
-		s.onLift(func() { s.do(disk.Thaw) })
-		s.do(disk.Freeze)
+		disk := s.Disk(s.Primary)
+		s.OnLift(func() { s.Do(disk.Thaw) })
+		s.Do(disk.Freeze)
 	}},
 	{Name: "disk-failing", Scope: WholeLab, Expect: Moves, inject: func(s *scene) {
-		disk, node := s.disk(s.Primary), s.node(s.Primary)
-		s.onLift(func() { // the file system is mounted afresh only when the node boots
-			s.do(node.PowerOff)
-			s.do(func() error { return node.Boot(s.ctx) })
+		disk, node := s.Disk(s.Primary), s.Node(s.Primary)
+		s.OnLift(func() { // the file system is mounted afresh only when the node boots
+			s.Do(node.PowerOff)
+			s.Do(func() error { return node.Boot(s.Ctx) })
 		})
-		s.do(disk.Fail)
+		s.Do(disk.Fail)
 	}},
 	{Name: "volume-empty", Sizes: atLeast(2), Expect: Moves, inject: func(s *scene) {
-		s.tamper(s.Primary, func(root string) error { return remove(root, "") })
+		s.Tamper(s.Primary, func(root string) error { return remove(root, "") })
 	}},
 	{Name: "only-volume-empty", Sizes: exactly(1), Expect: Waits, inject: func(s *scene) {
 		s.missing = one(s.Primary)
@@ -48,32 +45,13 @@ var volumeFaults = []Fault{
 	{Name: "volume-foreign", Expect: Moves, inject: (*scene).returnWithForeignVolume},
 }
 
-func (s *scene) disk(pod rig.Pod) (disk *lab.Disk) {
-	s.do(func() (err error) {
-		disk, err = s.rig.Lab.Disk(s.ctx, pod.Namespace, names.Claim(pod.Name))
-		return err
-	})
-	return disk
-}
-
-// tamper changes a volume between one life of its container and the next.
-func (s *scene) tamper(pod rig.Pod, change func(root string) error) {
-	disk, processes := s.disk(pod), s.find(pod, rig.Everything)
-	s.signal(processes, syscall.SIGSTOP)
-	s.do(func() error {
-		err := change(disk.Path())
-		s.signal(processes, syscall.SIGKILL)
-		return errors.Join(err, s.err)
-	})
-}
-
 // substitute gives an instance a volume with other contents, until the fault is lifted.
 func (s *scene) substitute(pod rig.Pod, fill func(root string) error) {
-	s.tamper(pod, func(root string) error {
+	s.Tamper(pod, func(root string) error {
 		if err := move(root, filepath.Join(root, aside)); err != nil {
 			return err
 		}
-		s.onLift(func() { s.tamper(pod, putBack) })
+		s.OnLift(func() { s.Tamper(pod, putBack) })
 		return fill(root)
 	})
 }
@@ -109,26 +87,26 @@ func eachEntry(dir, except string, act func(name string) error) error {
 // returnWithForeignVolume gives the primary a copy of another cluster's volume. pgkeel must say so, and not wipe it.
 func (s *scene) returnWithForeignVolume() {
 	var donor rig.View
-	s.do(func() error {
-		cluster, err := s.rig.Declare(s.ctx, rig.Shape{Name: "donor", Instances: 1, Major: DonorMajor})
+	s.Do(func() error {
+		cluster, err := s.Rig.Declare(s.Ctx, rig.Shape{Name: "donor", Instances: 1, Major: DonorMajor})
 		if err == nil {
-			donor, err = cluster.AwaitHealthy(s.ctx)
+			donor, err = cluster.AwaitHealthy(s.Ctx)
 		}
 		return err
 	})
-	source, disk := s.disk(donor.Primary), s.disk(s.Primary)
+	source, disk := s.Disk(donor.Primary), s.Disk(s.Primary)
 	s.substitute(s.Primary, func(root string) error {
 		// The donor has no clients, so its files hold still.
-		_, err := rig.Output(exec.CommandContext(s.ctx, "cp", "--archive", source.Path()+"/.", root))
+		_, err := rig.Output(exec.CommandContext(s.Ctx, "cp", "--archive", source.Path()+"/.", root))
 		return err
 	})
-	s.awaitHealth("to say that "+s.Primary.Name+" has another cluster's volume", func(h api.Health) bool {
+	s.AwaitHealth("to say that "+s.Primary.Name+" has another cluster's volume", func(h api.Health) bool {
 		return slices.ContainsFunc(h.Instances, func(i api.Instance) bool {
 			return i.Name == s.Primary.Name && strings.Contains(i.Problem, "other data")
 		})
 	})
-	s.hold(provocation)
-	s.do(func() error {
+	s.Hold(provocation)
+	s.Do(func() error {
 		id, err := systemID(disk.Path())
 		if err != nil || id != donor.Health.SystemID {
 			return errors.Join(fmt.Errorf("the foreign volume no longer holds system %s", donor.Health.SystemID), err)
