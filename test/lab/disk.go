@@ -89,7 +89,10 @@ func (d *Disk) Path() string { return d.root }
 func (d *Disk) file() string { return d.root + diskSuffix }
 
 // Fill takes all the free space, so that writes that need more fail with ENOSPC.
-func (d *Disk) Fill() error {
+func (d *Disk) Fill() error { return d.FillTo(100) }
+
+// FillTo takes free space until that percentage of the disk is in use.
+func (d *Disk) FillTo(percent int) error {
 	root, err := d.open()
 	if err != nil {
 		return err
@@ -100,10 +103,15 @@ func (d *Disk) Fill() error {
 		return fmt.Errorf("filling %s: %w", d.root, err)
 	}
 	defer unix.Close(fd)
+	var space unix.Statfs_t
 	size, err := unix.Seek(fd, 0, unix.SEEK_END)
+	err = errors.Join(err, unix.Fstatfs(fd, &space))
+	left := (int64(space.Bfree) - int64(space.Blocks)*int64(100-percent)/100) * space.Bsize
 	for chunk := int64(1 << 30); err == nil && chunk >= 4096; {
-		if err = unix.Fallocate(fd, 0, size, chunk); err == nil {
-			size += chunk
+		if chunk > left && percent < 100 {
+			chunk /= 2
+		} else if err = unix.Fallocate(fd, 0, size, chunk); err == nil {
+			size, left = size+chunk, left-chunk
 		} else if errors.Is(err, unix.ENOSPC) {
 			chunk, err = chunk/2, nil
 		}

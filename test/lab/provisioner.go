@@ -150,18 +150,15 @@ func (p *provisioner) pickNode(ctx context.Context) (string, error) {
 	return node, nil
 }
 
-func newVolume(name, node string, disk *Disk, size int64, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *corev1.PersistentVolume {
+// localVolume describes a disk on a node, for any claim of the class.
+func localVolume(name, node, class string, disk *Disk, size int64) *corev1.PersistentVolume {
 	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{annotationProvisionedBy: Provisioner}},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PersistentVolumeSpec{
-			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(size, resource.BinarySI)},
-			AccessModes:                   claim.Spec.AccessModes,
-			StorageClassName:              class.Name,
-			PersistentVolumeReclaimPolicy: *class.ReclaimPolicy,
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: disk.Path()}},
-			ClaimRef: &corev1.ObjectReference{
-				APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
-			},
+			Capacity:               corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(size, resource.BinarySI)},
+			AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			StorageClassName:       class,
+			PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: disk.Path()}},
 			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
 				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
 					{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
@@ -169,6 +166,16 @@ func newVolume(name, node string, disk *Disk, size int64, claim *corev1.Persiste
 			}},
 		},
 	}
+}
+
+func newVolume(name, node string, disk *Disk, size int64, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *corev1.PersistentVolume {
+	volume := localVolume(name, node, class.Name, disk, size)
+	volume.Annotations = map[string]string{annotationProvisionedBy: Provisioner}
+	volume.Spec.AccessModes, volume.Spec.PersistentVolumeReclaimPolicy = claim.Spec.AccessModes, *class.ReclaimPolicy
+	volume.Spec.ClaimRef = &corev1.ObjectReference{
+		APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+	}
+	return volume
 }
 
 func (p *provisioner) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {

@@ -99,3 +99,19 @@ func (n *Node) load(ctx context.Context, archive string) error {
 	}
 	return nil
 }
+
+// Tag gives an image such as postgres:18 a second tag on every node, which makes it a new image to Kubernetes.
+func (l *Lab) Tag(ctx context.Context, image, tag string) error {
+	// containerd knows an image by a longer name.
+	const script = `full=$(ctr --namespace=k8s.io images list --quiet | grep "/$1\$"); ctr --namespace=k8s.io images tag --force "$full" "${full%:*}:$2"`
+	for _, n := range l.nodes {
+		cmd, err := n.Enter(ctx, "sh", "-ec", script, "tag", image, tag)
+		if err != nil {
+			return err
+		}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("tagging %s on %s: %w: %s", image, n.Name, err, bytes.TrimSpace(out))
+		}
+	}
+	return nil
+}

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -20,6 +21,7 @@ const (
 
 // Await polls until check returns nil. On a timeout its error holds the check's last complaint and a diagnosis.
 func (r *Rig) Await(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
+	limit = min(limit, cmp.Or(r.Patience, limit))
 	for deadline := time.Now().Add(limit); ; {
 		checking, cancel := context.WithTimeout(ctx, checkLimit)
 		err := check(checking)

@@ -51,7 +51,14 @@ type Clients struct {
 // Clients waits for the cluster to be healthy, and opens a ledger in it. It has no writers yet.
 func (c *Cluster) Clients(ctx context.Context) (*Clients, error) {
 	cs := &Clients{Cluster: c}
-	return cs, c.rig.Await(ctx, c.Name+" to be healthy and take a client", Long, func(ctx context.Context) error {
+	return cs, cs.Reconnect(ctx)
+}
+
+// Reconnect stops the writers, waits for the cluster to be healthy, and reads its Secret and its address anew.
+func (cs *Clients) Reconnect(ctx context.Context) error {
+	cs.Stop()
+	c := cs.Cluster
+	return c.rig.Await(ctx, c.Name+" to be healthy and take a client", Long, func(ctx context.Context) error {
 		view, err := c.Healthy(ctx)
 		if err != nil {
 			return err
@@ -63,7 +70,9 @@ func (c *Cluster) Clients(ctx context.Context) (*Clients, error) {
 			return err
 		}
 		cs.remember(view.Pods())
-		cs.Ledger, err = ledger.Create(ctx, cs.At(view.Primary))
+		if cs.Ledger == nil {
+			cs.Ledger, err = ledger.Create(ctx, cs.At(view.Primary))
+		}
 		return err
 	})
 }

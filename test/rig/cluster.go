@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -170,22 +169,6 @@ func (c *Cluster) AwaitRested(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-// Switchover pushes an Operation that moves the primary to an instance, and returns its name without waiting.
-func (c *Cluster) Switchover(ctx context.Context, instance string) (string, error) {
-	name := c.Name + "-switchover-" + strconv.FormatInt(time.Now().UnixMilli(), 36)
-	_, err := c.rig.Git.Push(ctx, "Switch over to "+instance, Files{Path + "/operations/" + c.Name + ".yaml": fmt.Appendf(nil,
-		`apiVersion: pgkeel.dev/v1
-kind: Operation
-metadata: {name: %s, namespace: %s}
-spec:
-  cluster: %s
-  action: switchover
-  instance: %s
-  expires: %q
-`, name, c.Namespace, c.Name, instance, time.Now().Add(Long).UTC().Format(time.RFC3339))})
-	return name, err
 }
 
 // Superuser runs SQL as the superuser in a pod, and returns what psql prints.

@@ -23,9 +23,10 @@ const (
 	Release = "pgkeel"
 	// Replicas is how many controller pods there are.
 	Replicas = 2
+	// Tag is that of the image pgkeel.
+	Tag = "dev"
 
 	controllerSelector = "app.kubernetes.io/name=pgkeel"
-	healLease          = "pgkeel-heal"
 )
 
 const restrictedNamespace = `apiVersion: v1
@@ -56,14 +57,25 @@ func (r *Rig) installChart(ctx context.Context) error {
 	if err := r.Lab.Load(ctx, r.image()); err != nil {
 		return err
 	}
+	r.say("installing charts/pgkeel with Helm")
+	return r.InstallRelease(ctx, Tag)
+}
+
+// InstallRelease installs or upgrades the chart with that tag of the image, and does not wait.
+func (r *Rig) InstallRelease(ctx context.Context, tag string) error {
 	if err := r.Apply(ctx, restrictedNamespace); err != nil {
 		return err
 	}
-	r.say("installing charts/pgkeel with Helm")
 	_, err := Output(r.Lab.Command(ctx, lab.Tool("helm"), "upgrade", "--install", Release, filepath.Join(r.Root, "charts", "pgkeel"),
 		"--namespace", SystemNamespace, "--create-namespace",
 		"--set", "git.url="+GitURL+",git.branch="+sourceBranch+",git.path="+Path+",git.interval=1s",
-		"--set", "namespaces={"+Namespace+"},image.repository=pgkeel,image.tag=dev"))
+		"--set", "namespaces={"+Namespace+"},image.repository=pgkeel,image.tag="+tag))
+	return err
+}
+
+// UninstallRelease uninstalls the chart, and does not wait.
+func (r *Rig) UninstallRelease(ctx context.Context) error {
+	_, err := Output(r.Lab.Command(ctx, lab.Tool("helm"), "uninstall", Release, "--namespace", SystemNamespace))
 	return err
 }
 
@@ -87,12 +99,15 @@ func (r *Rig) Controllers(ctx context.Context) ([]Pod, error) {
 }
 
 // Leader is the controller that holds the lease of heal.
-func (r *Rig) Leader(ctx context.Context) (Pod, error) {
-	lease, err := r.Kube.CoordinationV1().Leases(SystemNamespace).Get(ctx, healLease, metav1.GetOptions{})
+func (r *Rig) Leader(ctx context.Context) (Pod, error) { return r.LeaderOf(ctx, "heal") }
+
+// LeaderOf is the controller whose container of that name, sync or heal, holds its lease.
+func (r *Rig) LeaderOf(ctx context.Context, part string) (Pod, error) {
+	lease, err := r.Kube.CoordinationV1().Leases(SystemNamespace).Get(ctx, "pgkeel-"+part, metav1.GetOptions{})
 	if err != nil {
 		return Pod{}, err
 	}
-	pods, err := r.Controllers(ctx)
+	pods, err := r.Pods(ctx, SystemNamespace, controllerSelector, part)
 	if err != nil {
 		return Pod{}, err
 	}
@@ -101,7 +116,7 @@ func (r *Rig) Leader(ctx context.Context) (Pod, error) {
 			return pod, nil
 		}
 	}
-	return Pod{}, errors.New("no controller holds the lease " + healLease)
+	return Pod{}, errors.New("no controller holds the lease " + lease.Name)
 }
 
 // AwaitControllers waits until every controller is ready and one leads.

@@ -134,6 +134,11 @@ func (g *Git) StatusLog(ctx context.Context) ([]Commit, error) {
 	return commits, err
 }
 
+// StatusFile reads a file at the tip of the status branch.
+func (g *Git) StatusFile(ctx context.Context, name string) (string, error) {
+	return git(ctx, "-C", g.bare, "show", StatusBranch+":"+name)
+}
+
 // Timeline reads the status commits made after some moment.
 type Timeline struct {
 	rig  *Rig
@@ -146,14 +151,20 @@ func (r *Rig) Timeline(ctx context.Context) (Timeline, error) {
 	return Timeline{r, len(commits)}, err
 }
 
+// Commits lists the commits so far, oldest first.
+func (t Timeline) Commits(ctx context.Context) ([]Commit, error) {
+	commits, err := t.rig.Git.StatusLog(ctx)
+	return commits[min(t.seen, len(commits)):], err
+}
+
 // Await waits for a commit whose subject holds all the fragments.
 func (t Timeline) Await(ctx context.Context, fragments ...string) (found Commit, err error) {
 	err = t.rig.Await(ctx, fmt.Sprintf("a status commit that says %q", fragments), Short, func(ctx context.Context) error {
-		commits, err := t.rig.Git.StatusLog(ctx)
+		commits, err := t.Commits(ctx)
 		if err != nil {
 			return err
 		}
-		for _, found = range commits[min(t.seen, len(commits)):] {
+		for _, found = range commits {
 			if !slices.ContainsFunc(fragments, func(f string) bool { return !strings.Contains(found.Subject, f) }) {
 				return nil
 			}

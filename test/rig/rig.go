@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -41,6 +42,8 @@ type Rig struct {
 	Kube kubernetes.Interface
 	// Root is the checkout of pgkeel.
 	Root string
+	// Patience, if set, shortens every longer wait.
+	Patience time.Duration
 
 	progress io.Writer
 	owned    bool
