@@ -23,11 +23,8 @@ type scene struct {
 
 // look takes the healthy cluster as the new starting point.
 func (s *scene) look() {
-	s.Do(func() (err error) {
-		s.View, err = s.Clients.Settle(s.Ctx)
-		s.dice.Shuffle(len(s.Standbys), func(i, j int) { s.Standbys[i], s.Standbys[j] = s.Standbys[j], s.Standbys[i] })
-		return err
-	})
+	s.Settle()
+	s.dice.Shuffle(len(s.Standbys), func(i, j int) { s.Standbys[i], s.Standbys[j] = s.Standbys[j], s.Standbys[i] })
 }
 
 func (s *scene) holdBetween(least, most time.Duration) {

@@ -52,6 +52,19 @@ func (s *Scene) Lift() {
 	s.Ctx, s.Err, s.lifts = ctx, errs, nil
 }
 
+// Settle waits until the cluster is healthy and has every row, and takes that as the new View. It returns the old one.
+func (s *Scene) Settle() (before View) {
+	before = s.View
+	s.Do(func() error {
+		view, err := s.Clients.Settle(s.Ctx)
+		if err == nil {
+			s.View = view
+		}
+		return err
+	})
+	return before
+}
+
 // Hold lets time pass.
 func (s *Scene) Hold(d time.Duration) { s.Do(func() error { return Sleep(s.Ctx, d) }) }
 

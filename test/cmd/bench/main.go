@@ -23,6 +23,8 @@ var (
 	markdown = flag.String("markdown", "dist/bench.md", "where to write the tables")
 	svg      = flag.String("svg", "dist/bench.svg", "where to write the chart")
 	calm     = flag.Duration("calm", 0, "instead, saturate the machine with pgbench for this long and fail on any failover")
+	rebuild  = flag.Bool("rebuild", false, "instead, measure the rebuild of a 2 GB standby beside pg_basebackup")
+	tps      = flag.Bool("throughput", false, "instead, measure pgbench beside bare PostgreSQL")
 )
 
 func main() { rig.Main(run) }
@@ -41,6 +43,12 @@ func run(ctx context.Context, o rig.Options) error {
 	}
 	if *calm > 0 {
 		return errors.Join(bench.Calm(ctx, r, *calm, o.Progress), r.Close())
+	}
+	if *rebuild {
+		return errors.Join(bench.Rebuild(ctx, r, plan.Runs, o.Progress), r.Close())
+	}
+	if *tps {
+		return errors.Join(bench.Throughput(ctx, r, plan.Runs, o.Progress), r.Close())
 	}
 	report, err := bench.Measure(ctx, r, plan, o.Progress)
 	if err := errors.Join(err, r.Close()); err != nil {
