@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"syscall"
 
 	"github.com/pgkeel/pgkeel/heal/agent"
@@ -34,9 +35,10 @@ func run(args []string) error {
 		// SIGINT is the stop signal that the official PostgreSQL image asks for.
 		terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 		defer stop()
+		memory, _ := strconv.ParseInt(os.Getenv(names.EnvMemory), 10, 64) // it is unset where there is no limit
 		return agent.Run(terminated, agent.Options{
 			Cluster: names.Cluster{Namespace: os.Getenv(names.EnvNamespace), Name: os.Getenv(names.EnvCluster)},
-			Pod:     os.Getenv(names.EnvPod), Address: os.Getenv(names.EnvPodIP), PostgresLog: os.Stderr,
+			Pod:     os.Getenv(names.EnvPod), Address: os.Getenv(names.EnvPodIP), Memory: memory, PostgresLog: os.Stderr,
 		})
 	}
 	return errors.New("usage: pgkeel-agent install DIR | pgkeel-agent run")

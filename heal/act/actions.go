@@ -18,7 +18,11 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-const fieldManager = "pgkeel-heal"
+const (
+	fieldManager = "pgkeel-heal"
+	// annotationRouted is when the read-write Service was last routed.
+	annotationRouted = "pgkeel.dev/routed"
+)
 
 // take carries an action out, and looks again at once if it worked.
 func (k *keeper) take(ctx context.Context, seen *observation, action decide.Action) (err error) {
@@ -37,7 +41,7 @@ func (k *keeper) take(ctx context.Context, seen *observation, action decide.Acti
 		err = k.restart(ctx, seen, a.Pod, api.Event{Reason: "Restarting", Text: what})
 	case decide.Discard:
 		what = fmt.Sprintf("rebuilding %s on a new volume: %s", a.Pod, a.Why)
-		err = k.discard(ctx, seen, a.Pod, api.Event{Reason: "Rebuilding", Text: what})
+		err = k.discard(ctx, seen, a, api.Event{Reason: "Rebuilding", Text: what})
 	}
 	if err == nil {
 		k.log.Info(what, "took", time.Since(seen.view.Now).Round(100*time.Microsecond).String())
@@ -107,6 +111,7 @@ func (k *keeper) route(ctx context.Context, seen *corev1.Service, route decide.R
 	service := seen.DeepCopy()
 	service.Spec.Selector = map[string]string{names.LabelCluster: k.cluster.Name, names.LabelPod: route.Pod}
 	metav1.SetMetaDataAnnotation(&service.ObjectMeta, names.AnnotationTerm, fmt.Sprint(route.Term))
+	metav1.SetMetaDataAnnotation(&service.ObjectMeta, annotationRouted, time.Now().UTC().Format(time.RFC3339Nano))
 	service, err := k.client.CoreV1().Services(k.cluster.Namespace).Update(ctx, service, metav1.UpdateOptions{FieldManager: fieldManager})
 	if err == nil {
 		k.answers.keep(service)
@@ -151,25 +156,22 @@ func (k *keeper) restart(ctx context.Context, seen *observation, pod string, eve
 	return k.deletePod(ctx, seen.pods[pod], nil)
 }
 
-// discard deletes the claim first: it stays until its pod has gone, so the next pod cannot take it again.
-func (k *keeper) discard(ctx context.Context, seen *observation, pod string, event api.Event) error {
-	claims := k.client.CoreV1().PersistentVolumeClaims(k.cluster.Namespace)
-	claim, err := claims.Get(ctx, names.Claim(pod), metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
+// discard deletes the claims first: they stay until their pod has gone, so the next pod cannot take them again.
+func (k *keeper) discard(ctx context.Context, seen *observation, discard decide.Discard, event api.Event) error {
+	if err := k.note(ctx, seen, event); err != nil {
 		return err
 	}
-	if err == nil && claim.DeletionTimestamp == nil {
-		if claim.Spec.VolumeName != "" {
-			err = k.note(ctx, seen, event)
-		}
-		if err == nil {
-			err = claims.Delete(ctx, claim.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &claim.UID}})
-		}
-		if err != nil {
+	for _, claim := range k.claims(discard.Pod) {
+		options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &claim.UID}}
+		if err := k.client.CoreV1().PersistentVolumeClaims(claim.Namespace).Delete(ctx, claim.Name, options); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
-	return k.deletePod(ctx, seen.pods[pod], new(int64(0))) // its node may never confirm that it has stopped
+	var grace *int64
+	if discard.Force {
+		grace = new(int64(0))
+	}
+	return k.deletePod(ctx, seen.pods[discard.Pod], grace)
 }
 
 func (k *keeper) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) error {

@@ -3,6 +3,7 @@ package act
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,16 +26,16 @@ type objectCache struct {
 }
 
 type namespaceCache struct {
-	configMaps, pods, services, statefulSets cache.SharedIndexInformer
+	claims, configMaps, pods, services, statefulSets cache.SharedIndexInformer
 }
 
 func (n namespaceCache) all() []cache.SharedIndexInformer {
-	return []cache.SharedIndexInformer{n.configMaps, n.pods, n.services, n.statefulSets}
+	return []cache.SharedIndexInformer{n.claims, n.configMaps, n.pods, n.services, n.statefulSets}
 }
 
 // synced says that a missing object is missing, and not just not listed yet.
 func (n namespaceCache) synced() bool {
-	return n.configMaps.HasSynced() && n.pods.HasSynced() && n.services.HasSynced() && n.statefulSets.HasSynced()
+	return !slices.ContainsFunc(n.all(), func(i cache.SharedIndexInformer) bool { return !i.HasSynced() })
 }
 
 func newObjectCache(client kubernetes.Interface, namespaces []string) *objectCache {
@@ -48,6 +49,7 @@ func newObjectCache(client kubernetes.Interface, namespaces []string) *objectCac
 	c := &objectCache{nodes: informer(core, "nodes", "", "", &corev1.Node{}), namespaces: map[string]namespaceCache{}}
 	for _, namespace := range namespaces {
 		c.namespaces[namespace] = namespaceCache{
+			claims:       informer(core, "persistentvolumeclaims", namespace, names.LabelCluster, &corev1.PersistentVolumeClaim{}),
 			configMaps:   informer(core, "configmaps", namespace, names.LabelCluster, &corev1.ConfigMap{}),
 			pods:         informer(core, "pods", namespace, names.LabelCluster, &corev1.Pod{}),
 			services:     informer(core, "services", namespace, names.LabelCluster, &corev1.Service{}),
@@ -93,7 +95,7 @@ func slim(object any) (any, error) {
 	case *corev1.Pod:
 		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName}
 	case *appsv1.StatefulSet:
-		o.Spec = appsv1.StatefulSetSpec{Replicas: o.Spec.Replicas}
+		o.Spec.Template = corev1.PodTemplateSpec{}
 	}
 	if o, ok := object.(metav1.Object); ok {
 		o.SetManagedFields(nil)

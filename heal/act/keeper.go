@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pgkeel/pgkeel/heal/decide"
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -42,6 +43,9 @@ type keeper struct {
 	unreported time.Time
 	// acted is when this keeper last took an action or saw a new record.
 	acted time.Time
+	// storageFaults says, by pod, what was found when its events were last investigated.
+	storageFaults map[types.UID]string
+	investigated  time.Time
 }
 
 func newKeeper(c *controller, cluster names.Cluster) *keeper {
@@ -106,6 +110,9 @@ func (k *keeper) tend(ctx context.Context, seen *observation) (time.Duration, er
 	if err := k.agents.refresh(ctx, k.client); err != nil {
 		return busyLook, err
 	}
+	if err := k.investigate(ctx, seen); err != nil {
+		k.log.Warn("cannot read the events of a pending pod", "error", err)
+	}
 
 	health := decide.Assess(v)
 	switch {
@@ -117,7 +124,7 @@ func (k *keeper) tend(ctx context.Context, seen *observation) (time.Duration, er
 		k.unreported = time.Time{}
 		return busyLook, k.store(ctx, seen, v.Record, health)
 	}
-	if resting := health.Phase == api.Ready || health.Phase == api.Hibernated; resting && k.unreported.IsZero() && v.Now.Sub(k.acted) > idleLook {
+	if resting := health.Phase == api.Ready || health.Phase == api.Hibernated || health.Waiting != "" && health.Phase == api.Updating; resting && k.unreported.IsZero() && v.Now.Sub(k.acted) > idleLook {
 		return idleLook, nil
 	}
 	return busyLook, nil

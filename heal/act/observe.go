@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -59,7 +58,8 @@ func (k *keeper) observe(ctx context.Context) (*observation, error) {
 	}
 	v.Remembered = k.remembered
 	if service := seen.service; service != nil {
-		term, _ := strconv.ParseUint(service.Annotations[names.AnnotationTerm], 10, 32) // none is term zero
+		term, _ := strconv.ParseUint(service.Annotations[names.AnnotationTerm], 10, 32)   // none is term zero
+		v.Routed, _ = time.Parse(time.RFC3339Nano, service.Annotations[annotationRouted]) // it only times the failover
 		v.Route = &decide.Route{Term: record.Term(term), Pod: service.Spec.Selector[names.LabelPod]}
 	}
 	if set := seen.statefulSet; set != nil && set.Spec.Replicas != nil {
@@ -101,58 +101,4 @@ func decode[T any](configMap *corev1.ConfigMap, key string, format int) (documen
 		document = whole
 	}
 	return document, nil
-}
-
-func (k *keeper) describe(pod *corev1.Pod, set *appsv1.StatefulSet) decide.Pod {
-	p := decide.Pod{
-		Name: pod.Name, Node: pod.Spec.NodeName, Role: pod.Labels[names.LabelRole], Terminating: pod.DeletionTimestamp != nil,
-		Waiting: waiting(pod), Unready: pod.CreationTimestamp.Time, Report: k.agents.report(pod.Name),
-	}
-	if set != nil && set.Status.ObservedGeneration == set.Generation && set.Status.UpdateRevision != "" {
-		p.Outdated = pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
-	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			p.Ready, p.Unready = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
-		}
-	}
-	if p.Ready {
-		p.Unready = time.Time{}
-	}
-	if node := lookup[corev1.Node](k.cache.nodes, "", p.Node); node != nil {
-		state := stateOf(node)
-		p.Cordoned, p.NodeLost = state.cordoned, state.lost
-	}
-	return p
-}
-
-type nodeState struct{ cordoned, lost bool }
-
-func stateOf(node *corev1.Node) nodeState {
-	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	return nodeState{cordoned: node.Spec.Unschedulable, lost: !ready}
-}
-
-// waiting says why a pod does not run, in words that stay the same while the cause does.
-func waiting(pod *corev1.Pod) string {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			cause, _, _ := strings.Cut(condition.Message, " preemption:")
-			return "cannot be scheduled: " + cause
-		}
-	}
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		switch state := container.State.Waiting; {
-		case state == nil:
-		case strings.Contains(state.Reason, "Image"):
-			return "cannot pull the image " + container.Image
-		case state.Reason == "PodInitializing" || state.Reason == "ContainerCreating":
-			return "the pod is starting"
-		default:
-			return "container " + container.Name + " is in " + state.Reason
-		}
-	}
-	return ""
 }

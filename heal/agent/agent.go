@@ -3,16 +3,11 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,10 +15,8 @@ import (
 	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/postgres"
-	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/heal/volume"
 	"github.com/pgkeel/pgkeel/policy/names"
-	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
 const (
@@ -38,6 +31,8 @@ type Options struct {
 	Cluster names.Cluster
 	Pod     string
 	Address string
+	// Memory is the container's limit in bytes, or zero.
+	Memory int64
 	// PostgresLog takes PostgreSQL's own log.
 	PostgresLog io.Writer
 }
@@ -48,8 +43,12 @@ type agent struct {
 	volume      *volume.File
 	credentials *tls.Config
 	reports     link.Feed
-	// timeout and diskSize are copies that can be read without the lock.
-	timeout, diskSize atomic.Int64
+	// disks has the one that the WAL is on last.
+	disks []*disk
+	// mislaid is what the volume says of data that is not there. It stays on the volume, in case the data returns.
+	mislaid member.Data
+	// timeout is a copy of the failure timeout that can be read without the lock.
+	timeout atomic.Int64
 	// Each wakes one loop: the one that decides, the one that watches replication, and the one that does the chores.
 	changed, look, sweep bell
 
@@ -61,66 +60,21 @@ type agent struct {
 
 // Run runs the agent. When the context ends it hands over if it must, stops PostgreSQL and returns.
 func Run(terminated context.Context, options Options) error {
-	a, err := open(options)
+	a, err := open(terminated, options)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(terminated))
 	defer cancel()
-	if err := errors.Join(postgres.AdoptOrphans(), a.postgres.Prepare(), a.listen(ctx), a.serveProbe(ctx)); err != nil {
+	if err := errors.Join(a.listen(ctx), a.serveProbe(ctx)); err != nil {
 		return err
 	}
 	context.AfterFunc(terminated, func() {
 		a.update(func(s *member.Self, now time.Time) { s.Terminated = now })
 	})
-	go a.watchDisk(ctx)
+	go a.watchDisks(ctx)
 	go a.discover(ctx)
 	return a.loop(ctx)
-}
-
-// open reads the certificates and the volume.
-func open(options Options) (*agent, error) {
-	var failed error
-	read := func(key string) []byte {
-		content, err := os.ReadFile(filepath.Join(names.TLSDir, key))
-		failed = errors.Join(failed, err)
-		return content
-	}
-	a := &agent{Options: options, changed: newBell(), look: newBell(), sweep: newBell(), net: newNetwork()}
-	a.postgres = &postgres.Instance{
-		Cluster: a.Cluster, Data: filepath.Join(names.DataDir, "pgdata"), Run: names.RunDir,
-		Listen: "*", Port: names.PostgresPort, Log: a.PostgresLog,
-		Authority: read(names.KeyCACert), Own: pki.Pair{Cert: read(names.KeyCert), Key: read(names.KeyKey)},
-	}
-	hasData, err := a.postgres.HasData()
-	if err := errors.Join(failed, err); err != nil {
-		return nil, err
-	}
-	if a.credentials, err = link.Credentials(a.Cluster, a.postgres.Authority, a.postgres.Own); err != nil {
-		return nil, err
-	}
-
-	fresh := member.Volume{
-		Format: member.VolumeFormat, Cluster: a.Cluster, Data: member.Blank,
-		ID: record.MemberID("m" + strings.ToLower(rand.Text()[:12])),
-	}
-	if hasData {
-		fresh.Data = member.Foreign
-	}
-	var stored member.Volume
-	if a.volume, stored, err = volume.Open(names.DataDir, fresh); err != nil {
-		return nil, err
-	}
-	switch {
-	case stored.Cluster != a.Cluster:
-		stored.Data = member.Foreign
-	case !hasData && stored.Data != member.Blank:
-		stored.Data = member.Ruined
-	}
-	slog.Info("opened the volume", "member", stored.ID, "data", stored.Data, "record", stored.Record.Version.String())
-	a.self = member.Boot(stored, a.Pod, a.Address, time.Now())
-	a.timeout.Store(int64(stored.Settings.Timeout()))
-	return a, a.measureDisk()
 }
 
 // loop decides, reports, and runs one step at a time. It does no I/O itself, so a frozen disk cannot hold it up.
@@ -193,9 +147,9 @@ func (a *agent) begin(ctx context.Context, step member.Step, self *member.Self, 
 			log.Info("abandoned")
 		default:
 			log.Warn("failed", "error", err)
-			a.update(func(s *member.Self, _ time.Time) {
-				s.Problem = cmp.Or(s.Problem, string(step.Kind)+" failed: "+err.Error())
-			})
+			if !errors.Is(err, postgres.ErrExited) { // then PostgreSQL's own log says why
+				a.update(func(s *member.Self, _ time.Time) { s.Problem = string(step.Kind) + " failed: " + err.Error() })
+			}
 			sleep(ctx, retry, nil)
 		}
 	}()
@@ -228,12 +182,6 @@ func (a *agent) snapshot() *member.Self {
 }
 
 func (a *agent) failureTimeout() time.Duration { return time.Duration(a.timeout.Load()) }
-
-// hangAttempts is the hang timeout, in failure timeouts.
-func (a *agent) hangAttempts() int {
-	settings := a.snapshot().Settings
-	return int(settings.HangTimeout() / settings.Timeout())
-}
 
 // bell wakes one loop, once, however often it is rung.
 type bell chan struct{}

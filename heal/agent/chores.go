@@ -3,6 +3,9 @@ package agent
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -16,8 +19,10 @@ const choreInterval = 5 * time.Second
 // chores is the upkeep of one server, on which no failover waits.
 type chores struct {
 	*agent
-	server   *postgres.Server
-	session  *postgres.Session
+	server  *postgres.Server
+	session *postgres.Session
+	// floored is the tuning whose limits were last compared with the primary's.
+	floored  *member.Tuning
 	password string // the one that the role is known to have
 }
 
@@ -32,6 +37,10 @@ func (a *agent) doChores(server *postgres.Server) {
 }
 
 func (c *chores) run(ctx context.Context) error {
+	self := c.snapshot()
+	if err := c.keepFloors(ctx, self); err != nil {
+		return err
+	}
 	standing, err := c.session.Standing(ctx)
 	if err != nil {
 		return err
@@ -39,9 +48,12 @@ func (c *chores) run(ctx context.Context) error {
 	c.updateServer(c.server, func(s *member.Self, _ time.Time) {
 		s.Server.Redo, s.Server.PendingRestart = standing.Redo, standing.PendingRestart
 	})
-	self := c.snapshot()
-	if err := c.session.KeepSlots(ctx, slots(self)); err != nil || self.Server.Writes == 0 || !self.Server.Consistent {
+	self.Server.Redo = standing.Redo
+	if err := c.session.KeepSlots(ctx, slots(self)); err != nil {
 		return err
+	}
+	if self.Server.Writes == 0 || !self.Server.Consistent {
+		return c.session.YieldSlots(ctx)
 	}
 	for _, peer := range self.Peers {
 		if peer.Repair == member.ByRewind && standing.Timeline < self.Server.Writes {
@@ -49,6 +61,23 @@ func (c *chores) run(ctx context.Context) error {
 		}
 	}
 	return c.keepPassword(ctx, self)
+}
+
+// keepFloors follows the limits that the primary runs with, for as long as they are above the configured ones.
+func (c *chores) keepFloors(ctx context.Context, self *member.Self) error {
+	tuning := self.Tuning()
+	if c.floored != nil && c.floored.Equal(tuning) && self.Local.Floors == "" {
+		return nil
+	}
+	floors, err := c.server.Floors(ctx, postgres.Config{Parameters: tuning.Parameters})
+	if err != nil {
+		return err
+	}
+	c.floored = &tuning
+	c.updateServer(c.server, func(s *member.Self, _ time.Time) {
+		s.Local.Floors = strings.Join(slices.Sorted(maps.Keys(floors)), ",")
+	})
+	return nil
 }
 
 // slots are those that a member keeps for the others. A member may need WAL from its last checkpoint on, to be

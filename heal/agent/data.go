@@ -2,11 +2,13 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -49,12 +51,27 @@ func (t *task) repair(ctx context.Context, how member.Repair) error {
 	if how == member.ByRewind {
 		err = t.postgres.Rewind(ctx, upstream, config)
 	} else {
-		err = t.postgres.Clone(ctx, upstream)
+		err = t.clone(ctx, upstream)
 	}
 	if err != nil {
 		return err
 	}
+	t.update(func(s *member.Self, now time.Time) { s.Repaired = now })
 	return t.storeNewData(ctx, member.Recovering)
+}
+
+func (t *task) clone(ctx context.Context, upstream postgres.Upstream) error {
+	// A WAL volume that has outlived its data volume holds the WAL of a member that is no more.
+	leftovers, err := filepath.Glob(t.walDir("m*"))
+	for _, dir := range leftovers {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	if err != nil {
+		return err
+	}
+	reached := func(percent int) { t.update(func(s *member.Self, _ time.Time) { s.Progress = percent / 10 * 10 }) }
+	defer reached(0)
+	return t.postgres.Clone(ctx, upstream, reached)
 }
 
 func (t *task) storeNewData(ctx context.Context, data member.Data) error {
@@ -69,6 +86,6 @@ func (t *task) storeNewData(ctx context.Context, data member.Data) error {
 
 func (t *task) storeData(data member.Data) error {
 	t.update(func(s *member.Self, _ time.Time) { s.Log = nil })
-	t.self.Data = data
+	t.self.Data, t.mislaid = data, ""
 	return t.store(t.self.Volume)
 }

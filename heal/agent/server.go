@@ -17,7 +17,7 @@ func (t *task) start(ctx context.Context, role postgres.Role) error {
 	if err != nil {
 		t.update(func(s *member.Self, now time.Time) {
 			s.Exited(false, now)
-			if errors.Is(err, postgres.ErrControl) {
+			if errors.Is(err, postgres.ErrDamaged) {
 				s.Failures++
 			}
 		})
@@ -73,7 +73,9 @@ func (a *agent) watchExit(server *postgres.Server) {
 		a.exited(server)
 		return
 	}
-	_ = a.measureDisk() // a full disk must be known before the death that it caused; a failing one is found by its probe
+	if !a.snapshot().Disk.Broken() {
+		a.measureDisks(nil) // a full disk must be known before the death that it caused
+	}
 	a.exited(server)
 	failure := server.Wait()
 	slog.Warn("PostgreSQL died", "why", failure.Message)
@@ -81,6 +83,8 @@ func (a *agent) watchExit(server *postgres.Server) {
 		s.Problem = failure.Message
 		if failure.Recovery {
 			s.Failures++
+		} else if !failure.Started {
+			s.FailedToStart(failure.Message)
 		}
 	})
 }
@@ -88,7 +92,7 @@ func (a *agent) watchExit(server *postgres.Server) {
 // watchPostmaster notices a postmaster that hangs. It counts attempts, not time, so that a stall of the whole node
 // is not taken for one.
 func (a *agent) watchPostmaster(server *postgres.Server) {
-	for missed := 0; missed < a.hangAttempts(); {
+	for missed := 0; missed < member.HangFactor; {
 		if errors.Is(server.Ping(a.failureTimeout()), os.ErrDeadlineExceeded) {
 			missed++
 			continue

@@ -1,10 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"math/bits"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -59,7 +60,9 @@ func (t *task) run(ctx context.Context) error {
 
 // store makes the volume's state durable, and only then known.
 func (t *task) store(volume member.Volume) error {
-	if err := t.volume.Store(volume); err != nil {
+	onDisk := volume
+	onDisk.Data = cmp.Or(t.mislaid, volume.Data)
+	if err := t.volume.Store(onDisk); err != nil {
 		return err
 	}
 	t.timeout.Store(int64(volume.Settings.Timeout()))
@@ -67,16 +70,29 @@ func (t *task) store(volume member.Volume) error {
 	return nil
 }
 
-// tune takes the offered settings, but keeps the old parameters if PostgreSQL rejects the new.
+// tune takes the offered settings, but keeps the old tuning if PostgreSQL rejects the new.
 func (t *task) tune(ctx context.Context) error {
-	volume, refusal := t.self.Volume, ""
+	volume, before, running, refusal := t.self.Volume, t.self.Settings.Tuning, t.self.Server, ""
 	volume.Settings = t.self.OfferedSettings
-	if !maps.Equal(volume.Settings.Parameters, t.self.Settings.Parameters) {
-		if err := t.postgres.Check(ctx, volume.Settings.Parameters); err != nil {
-			volume.Settings.Parameters, refusal = t.self.Settings.Parameters, err.Error()
+	if offered := volume.Settings.Tuning; !offered.Equal(before) {
+		err := t.postgres.Check(ctx, offered.Parameters)
+		if err == nil && running.Consistent {
+			err = t.server.CheckHBA(ctx, offered.HBA, t.config(running.Config))
+		}
+		switch _, rejected := errors.AsType[postgres.Rejection](err); {
+		case rejected:
+			volume.Settings.Tuning, refusal = before, err.Error()
+		case err != nil:
+			return err
+		case running.Consistent && !running.PendingRestart:
+			volume.Proven = new(t.self.Tuning())
 		}
 	}
-	t.update(func(s *member.Self, _ time.Time) { s.Refusal = refusal })
+	t.update(func(s *member.Self, _ time.Time) {
+		if s.Refusal = refusal; !volume.Settings.Equal(before) {
+			s.Local.Unstartable = ""
+		}
+	})
 	return t.store(volume)
 }
 
@@ -177,12 +193,16 @@ func (t *task) configure() error {
 	if t.step.Config.Upstream != (member.Upstream{}) {
 		t.update(func(s *member.Self, _ time.Time) { s.Log = nil })
 	}
-	if err := t.server.Reload(t.config(t.step.Config)); err != nil {
+	config := t.config(t.step.Config)
+	if t.step.Config.Tuned != t.self.Server.Config.Tuned {
+		_, _ = t.server.Floors(t.server.Alive(), config) // the chores try again, and say so if it fails
+	}
+	if err := t.server.Reload(config); err != nil {
 		t.fail()
 		return err
 	}
-	if t.step.Config.Tuned != t.self.Server.Config.Tuned {
-		time.AfterFunc(tick, t.sweep.ring) // to see whether a restart is pending
+	if before := t.self.Server.Config; t.step.Config.Tuned != before.Tuned || t.step.Config.Local != before.Local {
+		time.AfterFunc(eagerLook, t.sweep.ring) // to see whether a restart is pending
 	}
 	t.look.ring()
 	return nil
@@ -217,7 +237,13 @@ func (t *task) checkpoint(ctx context.Context) error {
 
 // config spells a configuration out for PostgreSQL.
 func (t *task) config(c member.Config) postgres.Config {
-	config := postgres.Config{Open: c.Open, Parameters: t.self.Settings.Parameters, DiskSize: t.diskSize.Load()}
+	tuning := t.self.Tuning()
+	config := postgres.Config{Open: c.Open, Hasty: c.Hasty, Parameters: tuning.Parameters, HBA: tuning.HBA, Room: c.Local.Room}
+	for ordinal := range bits.Len16(c.Awaited) {
+		if c.Awaited&(1<<ordinal) != 0 {
+			config.Awaited = append(config.Awaited, postgres.Slot(ordinal))
+		}
+	}
 	if u := c.Upstream; u != (member.Upstream{}) {
 		config.Upstream = &postgres.Upstream{
 			Address: u.Address, Term: u.Term, Name: record.StandbyName(t.self.ID, u.Term), Slot: postgres.Slot(names.Ordinal(t.Pod)),

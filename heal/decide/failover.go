@@ -181,9 +181,10 @@ func (v View) fit(r *member.Report) bool {
 // staying says that nothing is planned which would move a primary off that pod.
 func (v View) staying(pod string) bool { return v.wanted(pod) && !v.pod(pod).Cordoned }
 
-// route leads clients to a primary that has committed under its quorum. It never goes back to an earlier term.
+// route leads clients to the primary, and never back to an earlier term. It does not wait for the promotion, beside
+// which kube-proxy can do its part: the primary itself keeps clients out until it has committed under its quorum.
 func route(v View) Action {
-	if v.Route == nil || !v.Record.Born || !v.confirmed() || v.Route.Term > v.Record.Term || v.routed() {
+	if v.Route == nil || !v.Record.Born || !v.gated() || v.Route.Term > v.Record.Term || v.routed() {
 		return nil
 	}
 	return v.wantedRoute()
@@ -193,12 +194,17 @@ func (v View) wantedRoute() Route {
 	return Route{Term: v.Record.Term, Pod: v.heard(v.Record.Primary.ID).Pod}
 }
 
-func (v View) routed() bool { return v.confirmed() && v.Route != nil && *v.Route == v.wantedRoute() }
+func (v View) gated() bool {
+	primary := v.current(v.Record.Primary.ID)
+	return !v.Record.Open && primary != nil && primary.Gated
+}
+
+func (v View) routed() bool { return v.gated() && v.Route != nil && *v.Route == v.wantedRoute() }
 
 // conclude closes a failover whose primary is routed to, and tells its story.
 func conclude(v View) Action {
 	r, f := v.Record, v.Record.Failover
-	if f == nil || !v.confirmed() || r.Born && !v.routed() || !v.adopted() {
+	if f == nil || !v.confirmed() || !v.heard(r.Primary.ID).Serving || r.Born && !v.routed() || !v.adopted() {
 		return nil
 	}
 	next := r.Next()
@@ -212,9 +218,9 @@ func conclude(v View) Action {
 	event := &api.Event{
 		Reason: reason,
 		Text:   fmt.Sprintf("%s %s -> %s, %s, %.1f s", kind, f.From.Pod, r.Primary.Pod, f.Why, v.Now.Sub(f.Began).Seconds()),
-		Detail: fmt.Sprintf("Term %d: detect %d ms, fence %d ms, promote %d ms, commit %d ms, route %d ms.", r.Term,
+		Detail: fmt.Sprintf("Term %d: detect %d ms, fence %d ms, promote %d ms, commit %d ms; routed %d ms after the choice.", r.Term,
 			f.Opened.Sub(f.Began).Milliseconds(), f.Chosen.Sub(f.Opened).Milliseconds(), lead.Promoted.Sub(f.Chosen).Milliseconds(),
-			lead.Committed.Sub(lead.Promoted).Milliseconds(), v.Now.Sub(lead.Committed).Milliseconds()),
+			lead.Committed.Sub(lead.Promoted).Milliseconds(), max(0, v.Routed.Sub(f.Chosen).Milliseconds())),
 	}
 	return Swap{Record: next, Why: event.Text, Event: event, Result: v.result(f.Request, f.Requested == r.Primary.ID, event.Text)}
 }

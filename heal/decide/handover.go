@@ -2,7 +2,6 @@ package decide
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/record"
@@ -34,14 +33,12 @@ func handOver(v View) Action {
 			return action
 		}
 	}
-	if v.paused() != "" {
-		return nil
+	if request, _ := v.request(); request.Action == api.Switchover && v.paused() == "" {
+		named := func(p Pod) bool { return staying(p) && (request.Instance == "" || request.Instance == p.Name) }
+		return v.handTo(named, "operation "+request.Name, request.ID)
 	}
-	if request, ok := v.request(); ok {
-		return v.serve(request, primary)
-	}
-	if primary.due() != "" && v.whole() && !slices.ContainsFunc(v.Pods, func(p Pod) bool { return p.Name != primary.Name && p.due() != "" }) {
-		return v.handTo(anywhere, primary.due(), "")
+	if w := v.lastDue(primary); w.why != "" {
+		return v.handTo(anywhere, w.why, "")
 	}
 	return nil
 }
@@ -82,45 +79,4 @@ func callOff(v View) Action {
 	next := v.Record.Next()
 	next.Change = nil
 	return Swap{Record: next, Why: why, Event: &api.Event{Reason: "SwitchoverFailed", Text: why}, Result: v.result(change.Request, false, why)}
-}
-
-// request is the oldest Operation that has no result.
-func (v View) request() (api.Request, bool) {
-	for _, request := range v.Accepted.Requests {
-		if !slices.ContainsFunc(v.Health.Results, func(r api.Result) bool { return r.ID == request.ID }) {
-			return request, true
-		}
-	}
-	return api.Request{}, false
-}
-
-// serve begins the switchover that an Operation asks for, answers one that has nothing to wait for, or waits.
-func (v View) serve(request api.Request, primary Pod) Action {
-	answer := func(succeeded bool, message string) Action {
-		return Swap{Record: v.Record, Why: message, Result: v.result(request.ID, succeeded, message)}
-	}
-	switch {
-	case request.Action != api.Switchover:
-		return answer(false, fmt.Sprintf("the action %q is not known", request.Action))
-	case request.Instance == primary.Name:
-		return answer(true, primary.Name+" is the primary already")
-	case !v.Now.Before(request.Expires):
-		return answer(false, "it expired before a standby was ready to take over")
-	case v.instances() == 1:
-		return answer(false, "there is no standby")
-	case request.Instance != "" && !v.wanted(request.Instance):
-		return answer(false, "there is no instance "+request.Instance)
-	}
-	named := func(p Pod) bool { return v.staying(p.Name) && (request.Instance == "" || request.Instance == p.Name) }
-	return v.handTo(named, "operation "+request.Name, request.ID)
-}
-
-// result answers the Operation with that ID, if it is still wanted.
-func (v View) result(id string, succeeded bool, message string) *api.Result {
-	for _, request := range v.Accepted.Requests {
-		if request.ID == id {
-			return &api.Result{ID: id, Name: request.Name, Succeeded: succeeded, Message: message, Expires: request.Expires}
-		}
-	}
-	return nil
 }

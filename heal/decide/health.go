@@ -10,7 +10,6 @@ import (
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/api"
-	"github.com/pgkeel/pgkeel/policy/names"
 )
 
 // journalLength bounds the events that wait for sync to commit them.
@@ -18,8 +17,30 @@ const journalLength = 100
 
 // Assess is the health that follows the stored one.
 func Assess(v View) api.Health {
+	health := v.headline()
+	if v.outOfEarshot() {
+		return health
+	}
+	health.Observed, health.Instances = v.Accepted.Changed, nil
+	for _, pod := range v.Pods {
+		instance := v.instance(pod)
+		if report := pod.Report; instance.Role != "" && report.Repaired.After(instance.Repaired) {
+			instance.Repaired = report.Repaired.UTC()
+			if report.Repair != "" && v.Health.Phase != api.Creating {
+				health = Note(health, api.Event{Reason: "Rejoined", Text: fmt.Sprintf("%s rejoined by %s", pod.Name, report.Repair)}, v.Now)
+			}
+		}
+		health.Instances = append(health.Instances, instance)
+	}
+	health.Phase, health.Message = v.phase(health.Instances)
+	health.Warnings, health.Waiting, health.Halted = v.warnings(), v.waiting(), v.halted()
+	return health
+}
+
+// headline is the stored health with what the record itself says.
+func (v View) headline() api.Health {
 	r, health := v.Record, v.Health
-	health.Format, health.Observed = api.HealthFormat, v.Accepted.Changed
+	health.Format, health.Phase = api.HealthFormat, cmp.Or(health.Phase, api.Creating)
 	health.SystemID, health.Term, health.Copies, health.Primary = r.SystemID, uint32(r.Term), r.Copies, r.Primary.Pod
 	if r.Open {
 		health.Primary = ""
@@ -27,32 +48,30 @@ func Assess(v View) api.Health {
 	health.Results = slices.DeleteFunc(slices.Clone(health.Results), func(result api.Result) bool {
 		return v.Now.After(result.Expires) && v.result(result.ID, false, "") == nil
 	})
-	if v.outOfEarshot() {
-		return health
-	}
-
-	health.Instances = nil
-	for _, pod := range v.Pods {
-		instance := api.Instance{Name: pod.Name, Node: pod.Node, Role: v.role(pod), Voter: v.voterIn(pod.Name) != ""}
-		if instance.Role == "" {
-			instance.Problem = v.problem(pod)
-		}
-		health.Instances = append(health.Instances, instance)
-		if instance.Role == names.RoleStandby && pod.Report.Repair != "" && v.wasOut(pod.Name) {
-			text := fmt.Sprintf("%s rejoined by %s", pod.Name, pod.Report.Repair)
-			health = Note(health, api.Event{Reason: "Rejoined", Text: text}, v.Now)
-		}
-	}
-	health.Phase, health.Message = v.phase(health.Instances)
 	return health
 }
 
-// Health is what is stored together with the swap's record.
+func (v View) instance(pod Pod) api.Instance {
+	instance := api.Instance{Name: pod.Name, Node: pod.Node, Role: v.role(pod), Voter: v.voterIn(pod.Name) != ""}
+	if i := slices.IndexFunc(v.Health.Instances, func(i api.Instance) bool { return i.Name == pod.Name }); i >= 0 {
+		instance.Repaired = v.Health.Instances[i].Repaired
+	}
+	if instance.Role == "" {
+		instance.Problem = v.problem(pod)
+	}
+	if report := pod.Report; report != nil {
+		instance.Progress, instance.Foreign, instance.Volumes = report.Progress, report.Data == member.Foreign, volumes(report)
+	}
+	return instance
+}
+
+// Health is what is stored together with the swap's record. A failover that has only just begun is not worth a
+// change of phase, since it is likely to be over before anyone reads it.
 func (s Swap) Health(v View) api.Health {
 	v.Record = s.Record
-	health := Assess(v)
+	health := v.headline()
 	if s.Event != nil {
-		health = Note(health, *s.Event, v.Now)
+		health = Note(Assess(v), *s.Event, v.Now)
 	}
 	if s.Result != nil {
 		health.Results = append(health.Results, *s.Result)
@@ -79,12 +98,6 @@ func (v View) outOfEarshot() bool {
 		return report != nil && report.Record.Leads(r.Primary.ID) && !report.MissesPrimary
 	})
 	return v.Health.Phase != "" && r.Failover == nil && v.heard(r.Primary.ID) == nil && vouched > 0 && v.instances() > 0
-}
-
-// wasOut says that the stored health does not have that pod serving, in a cluster that is past its creation.
-func (v View) wasOut(pod string) bool {
-	served := slices.ContainsFunc(v.Health.Instances, func(i api.Instance) bool { return i.Name == pod && i.Role != "" })
-	return !served && v.Health.Phase != api.Creating && v.Health.Phase != ""
 }
 
 func (v View) phase(instances []api.Instance) (api.Phase, string) {
@@ -166,9 +179,10 @@ func (v View) problems(instances []api.Instance) string {
 			problems = append(problems, instance.Name+": "+instance.Problem)
 		case report.Disk == member.DiskFull:
 			problems = append(problems, instance.Name+": "+describe(report))
-		case report.Refusal != "" && instance.Role == names.RolePrimary:
-			problems = append(problems, "the parameters were not applied: "+report.Refusal)
 		}
+	}
+	if halted := v.halted(); halted != "" && len(problems) == 0 {
+		problems = append(problems, "the spec is not in force: "+halted)
 	}
 	if missing := v.instances() - len(instances); missing > 0 {
 		problems = append(problems, fmt.Sprintf("%d of %d pods do not exist", missing, v.instances()))
@@ -185,8 +199,10 @@ func (v View) work() string {
 			return "scaling down"
 		case pod.Terminating:
 			return pod.Name + " is being deleted"
-		case pod.due() != "":
-			return pod.due()
+		case v.owed(pod).why != "":
+			return v.owed(pod).why
+		case pod.Report == nil || !pod.Report.Tuned.Equal(v.Accepted.Changed):
+			return "applying the spec"
 		case !pod.Ready || pod.Role != v.role(pod):
 			return "adding instances to the Services"
 		}
@@ -198,55 +214,4 @@ func (v View) work() string {
 		return "changing the voters"
 	}
 	return ""
-}
-
-// problem says why a pod takes no clients.
-func (v View) problem(pod Pod) string {
-	report := pod.Report
-	switch {
-	case report == nil && pod.Waiting != "":
-		return pod.Waiting
-	case report == nil && pod.Node == "":
-		return "the pod has not been scheduled"
-	case report == nil:
-		return "no answer from its agent on node " + pod.Node
-	case report.Data == member.Foreign:
-		return "its volume holds other data, which pgkeel leaves alone; delete the claim and the pod to rebuild it"
-	case report.Trouble != "" || report.Disk != "":
-		return describe(report)
-	case report.Data == member.Ruined && report.Repair != "":
-		return "rejoining by " + string(report.Repair)
-	case report.Problem != "":
-		return report.Problem
-	case report.Data == member.Blank:
-		return "its volume is empty"
-	case !v.Record.Exists():
-		return "its volume holds data already"
-	case v.stream(report.ID) == member.Lagging:
-		return "too far behind to take reads"
-	case v.stream(report.ID) == member.Lost:
-		return "it does not stream from the primary"
-	}
-	return "starting"
-}
-
-// describe puts a member's trouble into words.
-func describe(r *member.Report) string {
-	switch {
-	case r.Disk == member.DiskFull:
-		return "the disk is full; raise storage.size"
-	case r.Trouble == member.BadDisk:
-		return "the disk is " + string(r.Disk)
-	case r.Trouble == member.NoData:
-		return "the data is gone"
-	case r.Trouble == member.Interrupted:
-		return "the promotion was interrupted"
-	case r.Trouble == member.HandedOver:
-		return "handing over"
-	case r.Trouble == member.Hangs:
-		return "PostgreSQL hangs"
-	case r.Problem != "":
-		return "PostgreSQL died: " + r.Problem
-	}
-	return "PostgreSQL died"
 }

@@ -32,8 +32,12 @@ type Label struct{ Pod, Role string }
 // Restart deletes a pod, so that the StatefulSet makes it anew.
 type Restart struct{ Pod, Why string }
 
-// Discard gives up a pod and its claim. The volume itself is retained.
-type Discard struct{ Pod, Why string }
+// Discard gives up a pod and its claims. The volumes are retained until the new ones hold everything.
+type Discard struct {
+	Pod, Why string
+	// Force does not wait for the pod's node to confirm that it has stopped.
+	Force bool
+}
 
 func (Swap) action()    {}
 func (Route) action()   {}
@@ -51,7 +55,7 @@ func Next(v View) Action {
 	handsOff := v.paused() == api.ScopeAll && v.Record.Failover == nil
 	switch {
 	case v.stale():
-		return first(v, restore, scale)
+		return first(v, restore, force, scale)
 	case v.instances() == 0:
 		return first(v, scale)
 	case !v.Record.Exists():
@@ -59,14 +63,15 @@ func Next(v View) Action {
 	case handsOff:
 		return first(v, route, label)
 	case v.Record.Open:
-		return first(v, choose, scale, label, replaceBroken)
+		return first(v, choose, force, scale, label, replaceBroken)
 	}
 	return first(v,
 		suspect, route, conclude, // failover.go
 		found, christen, // birth.go
-		changeQuorum,                               // voters.go
-		handOver,                                   // handover.go
-		scale, label, replaceBroken, roll, discard, // pods.go
+		force, settle, // operations.go
+		changeQuorum,                          // voters.go
+		bounce, handOver, replaceBroken, roll, // rollout.go and handover.go
+		scale, label, discard, // pods.go
 	)
 }
 

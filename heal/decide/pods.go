@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"slices"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -61,49 +60,6 @@ func (v View) role(pod Pod) string {
 	return ""
 }
 
-// due says why the pod has to be made anew, if it has.
-func (p Pod) due() string {
-	switch {
-	case p.Outdated:
-		return "rolling update"
-	case p.Report != nil && p.Report.PendingRestart:
-		return "restart for a parameter"
-	}
-	return ""
-}
-
-// whole says that every instance serves and votes, so that one may be disturbed.
-func (v View) whole() bool {
-	disturbed := slices.ContainsFunc(v.Pods, func(p Pod) bool {
-		return p.Terminating || v.role(p) == "" || !v.Record.Votes(p.Report.ID)
-	})
-	return v.settled() && len(v.Pods) == v.instances() && !disturbed && v.Record.Copies >= min(2, v.instances())
-}
-
-// replaceBroken lets an outdated pod go that does not even run, since the update may be its cure.
-func replaceBroken(v View) Action {
-	for _, pod := range v.Pods {
-		failing := pod.Waiting != "" || pod.Report != nil && pod.Report.Trouble == member.Died
-		if pod.Outdated && failing && !pod.Ready && !pod.Terminating && v.paused() != api.ScopeAll {
-			return Restart{Pod: pod.Name, Why: "it does not run, and its spec has changed"}
-		}
-	}
-	return nil
-}
-
-// roll restarts the standbys that are due, one at a time. The primary hands over instead, unless it is alone.
-func roll(v View) Action {
-	if v.paused() != "" || !v.whole() {
-		return nil
-	}
-	for _, pod := range slices.Backward(v.Pods) {
-		if pod.due() != "" && (pod.Report.ID != v.Record.Primary.ID || len(v.Pods) == 1) {
-			return Restart{Pod: pod.Name, Why: pod.due()}
-		}
-	}
-	return nil
-}
-
 // lostForGood says why the pod's volume has been out of reach for so long that a new one is the way back.
 func (v View) lostForGood(pod Pod) string {
 	if pod.Unready.IsZero() || v.Now.Sub(pod.Unready) < v.Accepted.Spec.RebuildAfter.Duration {
@@ -116,20 +72,27 @@ func (v View) lostForGood(pod Pod) string {
 		return ""
 	case pod.NodeLost:
 		return "node " + pod.Node + " is gone"
-	case pod.Node == "":
+	case pod.Node == "" && !pod.Claimed.IsZero() && v.halted() == "":
 		return "no node can run it with its volume"
 	}
 	return ""
 }
 
-// discard gives up such a volume, once it has left the voters and while the primary runs. It does not wait for a
-// commit, which may need the very member that replaces it.
+// discard gives up such a volume, or one that is to be moved, once it has left the voters and while the primary
+// runs. It does not wait for a commit, which may need the very member that replaces it.
 func discard(v View) Action {
 	if !v.adopted() {
 		return nil
 	}
+	moving, why := v.moving()
 	for _, pod := range v.Pods {
-		if why := v.lostForGood(pod); why != "" && v.voterIn(pod.Name) == "" {
+		if v.voterIn(pod.Name) != "" {
+			continue
+		}
+		if lost := v.lostForGood(pod); lost != "" {
+			return Discard{Pod: pod.Name, Why: lost, Force: true}
+		}
+		if pod.Name == moving && !pod.Terminating {
 			return Discard{Pod: pod.Name, Why: why}
 		}
 	}

@@ -4,7 +4,9 @@
 package decide
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -25,6 +27,8 @@ type View struct {
 	// Route is where the read-write Service leads, and Replicas is the StatefulSet's. Each is nil while its object is missing.
 	Route    *Route
 	Replicas *int
+	// Routed is when the route was written.
+	Routed time.Time
 	// Pods is in the order of ordinals.
 	Pods []Pod
 }
@@ -37,8 +41,13 @@ type Pod struct {
 	Role string
 	// Ready, Terminating, Outdated, Cordoned and NodeLost are as Kubernetes sees them.
 	Ready, Terminating, Outdated, Cordoned, NodeLost bool
-	// Waiting is Kubernetes' reason why the pod does not run.
+	// Waiting is Kubernetes' reason why the pod does not run, and Stuck says that this is more than a start takes.
 	Waiting string
+	Stuck   bool
+	// Created is when the pod was, and Claimed when its data claim was, if that is bound.
+	Created, Claimed time.Time
+	// Misplaced says that its claim was made for other storage than the spec has now.
+	Misplaced bool
 	// Unready is since when it has not been Ready.
 	Unready time.Time
 	// Report is nil unless the agent has been heard within the failure timeout.
@@ -47,13 +56,16 @@ type Pod struct {
 
 // Settings is what the agents are told of the accepted spec.
 func (v View) Settings() member.Settings {
-	parameters := map[string]string{}
-	for name, value := range v.Accepted.Spec.Postgres.Parameters {
-		parameters[name] = string(value)
+	postgres, tuning := v.Accepted.Spec.Postgres, member.Tuning{Parameters: map[string]string{}}
+	for name, value := range postgres.Parameters {
+		tuning.Parameters[strings.ToLower(name)] = string(value)
+	}
+	for _, name := range slices.Sorted(maps.Keys(postgres.HBA)) {
+		tuning.HBA = append(tuning.HBA, postgres.HBA[name])
 	}
 	return member.Settings{
 		Changed: v.Accepted.Changed, Instances: v.instances(), FailureTimeout: v.failureTimeout(),
-		Parameters: parameters, Paused: v.paused() == api.ScopeAll,
+		Tuning: tuning, Paused: v.paused() == api.ScopeAll,
 	}
 }
 

@@ -41,12 +41,17 @@ func goAlone(v View) Action {
 		return nil
 	}
 	others := r.Without(r.Primary.ID).Voters
+	moving, _ := v.moving()
 	for _, other := range others {
 		report := v.heard(other.ID)
 		failing := report != nil && (report.Leaving || report.Trouble != "" && !v.holdsCommits(other))
-		if !failing && v.stream(other.ID) != member.Lost && (v.wanted(other.Pod) || !v.pair()) {
+		if !failing && v.stream(other.ID) != member.Lost && (v.wanted(other.Pod) && other.Pod != moving || !v.pair()) {
 			return nil
 		}
+	}
+	if !r.Changing(record.GoAlone) {
+		// A primary that is heard but cannot hear misses its standby too. Left alone with the record, it would stop for good.
+		return v.begin(r.Quorum, record.Change{Kind: record.GoAlone, Member: r.Primary})
 	}
 	next := r.Next()
 	next.Quorum, next.Change = record.Alone(r.Primary), nil
@@ -60,7 +65,7 @@ func closeChange(v View) Action {
 	next := r.Next()
 	next.Change = nil
 	switch {
-	case r.Changing(record.Handover):
+	case r.Changing(record.Handover), r.Changing(record.Bounce):
 		return nil
 	case !r.Tightening() && lead.Enforced == r.Version, r.Tightening() && lead.Confirmed == r.Version:
 		next.Quorum = r.Enforced()
@@ -79,9 +84,10 @@ func (v View) begin(quorum record.Quorum, change record.Change) Action {
 }
 
 func addVoter(v View) Action {
+	moving, _ := v.moving()
 	for _, pod := range v.Pods {
 		report := pod.Report
-		if report != nil && !v.Record.Votes(report.ID) && v.wanted(pod.Name) &&
+		if report != nil && !v.Record.Votes(report.ID) && v.wanted(pod.Name) && pod.Name != moving &&
 			v.canVote(report.Member) && v.fit(report) && report.Trouble == "" && v.holdsCommits(report.Member) {
 			return v.begin(v.Record.With(report.Member), record.Change{Kind: record.AddVoter, Member: report.Member})
 		}
@@ -91,10 +97,11 @@ func addVoter(v View) Action {
 
 func removeVoter(v View) Action {
 	r := v.Record
+	moving, _ := v.moving()
 	for _, voter := range r.Voters {
 		report := v.heard(voter.ID)
 		emptied := report != nil && report.Data != member.Whole && report.Repair != member.ByRewind && !v.holdsCommits(voter)
-		gone := !v.wanted(voter.Pod) || v.replaced(voter) || emptied || v.lostForGood(v.pod(voter.Pod)) != ""
+		gone := !v.wanted(voter.Pod) || voter.Pod == moving || v.replaced(voter) || emptied || v.lostForGood(v.pod(voter.Pod)) != ""
 		// A scale-down to one ends as a pair whose primary goes alone, so it keeps the voter that is to take over.
 		if gone && voter.ID != r.Primary.ID && len(r.Voters) > 2 && v.canCommit(r.Without(voter.ID)) {
 			return v.begin(r.Quorum, record.Change{Kind: record.RemoveVoter, Member: voter})

@@ -89,7 +89,8 @@ func (s *Self) Exited(asked bool, now time.Time) {
 	failed := !asked || s.Server.Hung
 	// A member that is the only voter has no failover to wait for, unless it keeps failing.
 	alone := len(s.Record.Voters) == 1 && s.Record.Leads(s.ID) && !s.Died
-	if (failed || s.Server.Writes != 0) && !alone {
+	bounced := asked && s.Record.Changing(record.Bounce)
+	if (failed || s.Server.Writes != 0 && !bounced) && !alone {
 		s.Rest = now.Add(failoverRest)
 	}
 	if s.Server.Stalled {
@@ -99,5 +100,5 @@ func (s *Self) Exited(asked bool, now time.Time) {
 		s.Repair = ""
 	}
 	s.Died, s.starved = s.Died || failed, s.Disk == DiskFull
-	s.Server = Server{}
+	s.Server, s.Local.Floors = Server{}, ""
 }

@@ -17,27 +17,7 @@ type Order struct {
 	Blind bool `json:"blind,omitempty"`
 }
 
-// Settings is the part of the accepted spec that an agent needs.
-type Settings struct {
-	// Changed orders the settings that different controllers send.
-	Changed        time.Time         `json:"changed"`
-	Instances      int               `json:"instances"`
-	FailureTimeout time.Duration     `json:"failureTimeout"`
-	Parameters     map[string]string `json:"parameters,omitempty"`
-	// Paused keeps the agent from replacing data that it has.
-	Paused bool `json:"paused,omitempty"`
-}
-
-// firstTimeout serves an agent that has had no settings yet.
-const firstTimeout = 1500 * time.Millisecond
-
-// Timeout is how long another agent or a controller may be silent.
-func (s Settings) Timeout() time.Duration { return cmp.Or(s.FailureTimeout, firstTimeout) }
-
-// HangTimeout is how long PostgreSQL or a disk may take to answer. Load slows them far more than a heartbeat.
-func (s Settings) HangTimeout() time.Duration { return 5 * s.Timeout() }
-
-// Report is what an agent tells the controllers and its peers. It holds no gauges, so an idle cluster repeats none.
+// Report is what an agent tells the controllers and its peers. Its gauges are coarse, so an idle cluster repeats none.
 type Report struct {
 	record.Member
 	Address string `json:"address"`
@@ -46,6 +26,8 @@ type Report struct {
 	Data     Data          `json:"data"`
 	SystemID string        `json:"systemID,omitempty"`
 	Disk     Disk          `json:"disk,omitempty"`
+	// Volumes are the disks, by their names in the pod.
+	Volumes map[string]Usage `json:"volumes,omitempty"`
 	// Tuned is the Settings.Changed that the member has acted on.
 	Tuned time.Time `json:"tuned,omitzero"`
 
@@ -58,11 +40,18 @@ type Report struct {
 	// Leaving says that the pod is about to go.
 	Leaving bool `json:"leaving,omitempty"`
 
+	// Gated says that it is, or is becoming, the primary of Record's term, and lets clients in only as such.
+	Gated bool `json:"gated,omitempty"`
+	// Lowers says that a primary has yet to restart for a limit to go down, before its standbys can.
+	Lowers bool `json:"lowers,omitempty"`
+
 	Running        bool       `json:"running,omitempty"`
 	Serving        bool       `json:"serving,omitempty"`
 	PendingRestart bool       `json:"pendingRestart,omitempty"`
 	Redo           record.LSN `json:"redo,omitempty"`
 	Repair         Repair     `json:"repair,omitempty"`
+	Repaired       time.Time  `json:"repaired,omitzero"`
+	Progress       int        `json:"progress,omitempty"`
 	Problem        string     `json:"problem,omitempty"`
 	Refusal        string     `json:"refusal,omitempty"`
 
@@ -120,7 +109,10 @@ func (s *Self) Report(now time.Time) Report {
 		Leaving:       s.leaving(now),
 		Running:       s.Server.Running,
 		Serving:       s.Server.Consistent && s.Server.Config.Open && !s.Server.Hung && !s.Disk.Broken(),
-		Repair:        s.Repair, Problem: s.Problem, Refusal: s.Refusal,
+		Repair:        s.Repair, Repaired: s.Repaired, Progress: s.Progress, Volumes: s.Volumes,
+		Problem: s.Problem, Refusal: cmp.Or(s.Refusal, s.Local.Unstartable),
+		Gated:          s.Record.Leads(s.ID) && s.Server.Writes == s.Record.Term,
+		Lowers:         s.Server.Writes != 0 && s.Server.Config.Local.Floors != "",
 		PendingRestart: s.Server.PendingRestart, Redo: s.Server.Redo,
 	}
 	if s.foreign() {
@@ -145,7 +137,7 @@ func (s *Self) trouble() Trouble {
 		return BadDisk
 	case leads && s.Record.SystemID != "" && (s.Data != Whole || s.foreign()):
 		return NoData
-	case leads && s.HandedOver == s.Record.Version:
+	case leads && s.HandedOver == s.Record.Version && s.Record.Changing(record.Handover):
 		return HandedOver
 	case leads && s.interrupted():
 		return Interrupted

@@ -30,7 +30,7 @@ const (
 	Configure  Kind = "configure"  // reload
 	Confirm    Kind = "confirm"    // commit once under the enforced quorum
 	Checkpoint Kind = "checkpoint" // make the stop that follows short
-	HandOver   Kind = "handOver"   // stop cleanly for a successor
+	HandOver   Kind = "handOver"   // stop cleanly, for a successor or for a restart in place
 	Stop       Kind = "stop"       // stop cleanly
 	Kill       Kind = "kill"       // stop at once, answering no client; it does not wait for the running step
 	Rewind     Kind = "rewind"
@@ -66,7 +66,7 @@ func (s *Self) Next(now time.Time) Step {
 		return Step{}
 	case s.due():
 		return Step{Kind: Store}
-	case !s.OfferedSettings.Changed.Equal(s.Settings.Changed) || s.OfferedSettings.Paused != s.Settings.Paused:
+	case s.untuned():
 		return Step{Kind: Tune}
 	case !s.Record.Exists():
 		return Step{}
@@ -195,6 +195,6 @@ func (s *Self) fence() Step {
 // config is the running configuration with the stored parameters.
 func (s *Self) config() Config {
 	config := s.Server.Config
-	config.Tuned = s.Settings.Changed.UnixNano()
+	config.Tuned, config.Local = s.Settings.Changed.UnixNano(), s.Local
 	return config
 }

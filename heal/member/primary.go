@@ -1,19 +1,21 @@
 package member
 
 import (
+	"strings"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/policy/names"
 )
 
 // lead is the next step of the member that the record names as its primary.
 func (s *Self) lead(now time.Time) Step {
 	r, server := s.Record, s.Server
 	config := s.config()
-	config.Enforces = r.Version
-	// After a restart it may hold commits that no standby has. Nobody sees them before a quorum does.
-	config.Open = config.Open || server.Confirmed.Term == r.Term
-	handover := r.Changing(record.Handover) && s.HandedOver != r.Version
+	config.Enforces, config.Hasty, config.Awaited = r.Version, false, s.awaited(now)
+	// It may hold commits that no standby has, and may be routed to already. Nobody gets in before a quorum has them.
+	config.Open = server.Confirmed.Term == r.Term
+	handover := (r.Changing(record.Handover) || r.Changing(record.Bounce)) && s.HandedOver != r.Version
 
 	switch {
 	case s.Data == Blank && r.SystemID == "":
@@ -36,6 +38,20 @@ func (s *Self) lead(now time.Time) Step {
 		return Step{Kind: Confirm, Config: config}
 	}
 	return Step{}
+}
+
+// awaited are the voters that could be promoted next. A logical failover slot gives out nothing that they lack.
+func (s *Self) awaited(now time.Time) (ordinals uint16) {
+	if !strings.EqualFold(s.Tuning().Parameters["wal_level"], "logical") {
+		return 0
+	}
+	standbys := s.standbys(now)
+	for _, voter := range s.Record.Without(s.ID).Voters {
+		if standbys[voter.ID] != Lost {
+			ordinals |= 1 << names.Ordinal(voter.Pod)
+		}
+	}
+	return ordinals
 }
 
 func (s *Self) promote(config Config, now time.Time) Step {

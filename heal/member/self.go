@@ -20,8 +20,10 @@ type Volume struct {
 	// Record is the latest one adopted. Its term is the member's promise to help no earlier primary.
 	Record   record.Record `json:"record,omitzero"`
 	Settings Settings      `json:"settings,omitzero"`
-	Data     Data          `json:"data"`
-	SystemID string        `json:"systemID,omitempty"`
+	// Proven is the tuning that PostgreSQL last ran with in full, before Settings changed it.
+	Proven   *Tuning `json:"proven,omitempty"`
+	Data     Data    `json:"data"`
+	SystemID string  `json:"systemID,omitempty"`
 	// Led is the latest term in which this member completed its promotion.
 	Led record.Term `json:"led,omitempty"`
 }
@@ -56,8 +58,10 @@ type Self struct {
 
 	Server Server
 	// Log is known from the moment the member is fenced until it receives or writes WAL again.
-	Log  *Log
-	Disk Disk
+	Log     *Log
+	Disk    Disk
+	Volumes map[string]Usage
+	Local   Local
 
 	// Died says that PostgreSQL exited unasked in this term, and has not served since.
 	Died bool
@@ -75,6 +79,9 @@ type Self struct {
 	HandedOver record.Version
 	// Repair is the rewind or clone that is running, or that the data last came by.
 	Repair Repair
+	// Progress is the percentage that a running clone has reached, and Repaired when the last repair ended.
+	Progress int
+	Repaired time.Time
 	// Problem is the latest error, and Refusal why the offered parameters were not taken.
 	Problem, Refusal string
 }
@@ -120,6 +127,21 @@ type Config struct {
 	Open bool
 	// Tuned is the Settings.Changed of the parameters in use, in Unix nanoseconds.
 	Tuned int64
+	// Hasty says that a failover waits for this standby.
+	Hasty bool
+	// Awaited has a bit for the ordinal of each standby that logical failover slots wait for.
+	Awaited uint16
+	Local   Local
+}
+
+// Local is what the agent has found out for itself that bears on the configuration.
+type Local struct {
+	// Room is the size of the disk that the WAL is on.
+	Room int64
+	// Floors names the limits that are kept as high as the primary runs with them.
+	Floors string
+	// Unstartable is why the proven tuning is used in place of the one in the settings.
+	Unstartable string
 }
 
 // Upstream is the primary of one term.
@@ -149,3 +171,16 @@ const (
 
 // Broken says that the disk cannot be written to, for a reason that another instance would not share.
 func (d Disk) Broken() bool { return d == DiskFrozen || d == DiskFailing }
+
+// Usage is one volume, measured coarsely enough to change seldom.
+type Usage struct {
+	Size int64 `json:"size"`
+	// Used is a percentage.
+	Used int  `json:"used"`
+	Full bool `json:"full,omitempty"`
+	// Fsync is the 99th percentile of recent ones, once there have been enough.
+	Fsync time.Duration `json:"fsync,omitempty"`
+}
+
+// SlowFsync is the Usage.Fsync that earns a warning.
+const SlowFsync = 10 * time.Millisecond

@@ -12,6 +12,7 @@ func (s *Self) Source() (Report, bool) {
 func (s *Self) follow(now time.Time) Step {
 	primary, up := s.Source()
 	config := s.config()
+	config.Hasty = s.Record.Failover != nil
 	following := config.Upstream.Term == s.Record.Term && (!up || config.Upstream.Address == primary.Address)
 	if following {
 		// The read-write Service may still lead here, and its clients must not settle on a standby.

@@ -35,10 +35,15 @@ type Config struct {
 	Quorum *Quorum
 	// Open lets clients in. Standbys and the agent always get in.
 	Open bool
-	// Parameters are the user's.
+	// Hasty saves a standby from filling a new WAL segment with zeros while a failover waits for it.
+	Hasty bool
+	// Parameters and HBA are the user's.
 	Parameters map[string]string
-	// DiskSize bounds the WAL that is kept, in bytes.
-	DiskSize int64
+	HBA        []string
+	// Room is the size of the disk that the WAL is on, in bytes.
+	Room int64
+	// Awaited are the slots of the standbys that must have a change before a logical failover slot gives it out.
+	Awaited []string
 }
 
 // Upstream is a primary, and who a standby is to it.
@@ -67,21 +72,43 @@ func (q *Quorum) setting() string {
 	return fmt.Sprintf(`ANY %d ("%s")`, q.Count, strings.Join(q.Standbys, `", "`))
 }
 
-// defaults are the settings that the user's parameters may override.
-func (c Config) defaults() map[string]string {
-	megabytes := func(n int64) string { return strconv.FormatInt(max(n>>20, 64), 10) + "MB" }
-	return map[string]string{
-		"shared_buffers":             "128MB",
+func megabytes(n, least int64) string { return strconv.FormatInt(max(n>>20, least), 10) + "MB" }
+
+// tunable are the user's parameters, over defaults of pgkeel's.
+func (c Config) tunable() map[string]string {
+	settings := map[string]string{
 		"timezone":                   "UTC",
 		"log_timezone":               "UTC",
 		"default_text_search_config": "pg_catalog.english",
+		"max_connections":            "100",
+		"max_worker_processes":       "8",
+		"max_prepared_transactions":  "0",
+		"max_locks_per_transaction":  "64",
 		"max_wal_senders":            "20",
 		"max_replication_slots":      "20",
-		"max_wal_size":               megabytes(min(c.DiskSize/8, 1<<30)),
-		"max_slot_wal_keep_size":     megabytes(c.DiskSize / 4), // a dead standby must not fill the primary's disk
-		"wal_sender_timeout":         "10s",                     // a dead standby holds its slot and delays a clean stop
+		"min_wal_size":               megabytes(min(c.Room/16, 80<<20), 16),
+		"max_wal_size":               megabytes(min(c.Room/8, 1<<30), 32),
+		"max_slot_wal_keep_size":     megabytes(c.Room/4, 64), // a dead standby must not fill the primary's disk
+		"wal_buffers":                "16MB",                  // left to itself it is at most one segment
+		"wal_sender_timeout":         "10s",                   // a dead standby holds its slot and delays a clean stop
 		"wal_receiver_timeout":       "10s",
-		"recovery_init_sync_method":  "syncfs",
+	}
+	for name, value := range c.Parameters {
+		settings[strings.ToLower(name)] = value
+	}
+	return settings
+}
+
+// memory are the defaults that follow the memory limit.
+func (i *Instance) memory() map[string]string {
+	if i.Memory == 0 {
+		return map[string]string{"shared_buffers": "128MB"}
+	}
+	return map[string]string{
+		"shared_buffers":       megabytes(i.Memory/4, 16),
+		"effective_cache_size": megabytes(i.Memory/4*3, 16),
+		"maintenance_work_mem": megabytes(min(i.Memory/16, 1<<30), 4),
+		"work_mem":             megabytes(min(i.Memory/512, 64<<20), 1),
 	}
 }
 
@@ -105,6 +132,15 @@ func (i *Instance) fixed(c Config) map[string]string {
 		"synchronous_standby_names":   c.Quorum.setting(),
 		"restart_after_crash":         "off", // a standby takes over sooner than crash recovery ends
 		"wal_retrieve_retry_interval": "500ms",
+		"recovery_init_sync_method":   "syncfs",
+	}
+	if c.Hasty {
+		settings["wal_init_zero"] = "off"
+	}
+	if i.major >= 17 && strings.EqualFold(c.tunable()["wal_level"], "logical") {
+		settings["synchronized_standby_slots"] = strings.Join(c.Awaited, ",")
+		settings["sync_replication_slots"] = strconv.FormatBool(c.Upstream != nil)
+		settings["hot_standby_feedback"] = "on"
 	}
 	if u := c.Upstream; u != nil {
 		settings["primary_conninfo"] = i.conninfo(*u, upstreamKey(u.Term))
@@ -115,7 +151,7 @@ func (i *Instance) fixed(c Config) map[string]string {
 
 // conninfo connects by address, since DNS may be stale for 30 s, and verifies the cluster's name.
 func (i *Instance) conninfo(u Upstream, key string) string {
-	return fmt.Sprintf("host=%s hostaddr=%s port=%d user=%s application_name=%s sslmode=verify-full "+
+	return fmt.Sprintf("host=%s hostaddr=%s port=%d dbname=postgres user=%s application_name=%s sslmode=verify-full "+
 		"sslrootcert=%s sslcert=%s sslkey=%s gssencmode=disable connect_timeout=2 tcp_user_timeout=5000",
 		i.Cluster.ServerName(), u.Address, i.Port, names.MemberIdentity, u.Name, i.path(authorityFile), i.path(certFile), i.path(key))
 }
@@ -128,18 +164,16 @@ func (c Config) hba() string {
 	rules := "local all " + superuser + " trust\n" + // only the pod's own user can reach the socket
 		"hostssl replication,postgres " + names.MemberIdentity + " all cert\n"
 	if c.Open {
-		rules += "hostssl all all all scram-sha-256\n"
+		rules += strings.Join(slices.Concat(c.HBA, []string{"hostssl all all all scram-sha-256\n"}), "\n")
 	}
 	return rules
 }
 
-// settings is the text of the configuration file. Floors are the least values that a standby can recover with.
-func (i *Instance) settings(c Config, floors map[string]int) []byte {
-	settings := c.defaults()
-	for name, value := range c.Parameters {
-		settings[strings.ToLower(name)] = value
-	}
-	for name, floor := range floors {
+// settings is the text of the configuration file, for a server whose primary has that control file.
+func (i *Instance) settings(c Config, control Control) []byte {
+	settings := i.memory()
+	maps.Copy(settings, c.tunable())
+	for name, floor := range c.floors(control) {
 		settings[name] = strconv.Itoa(floor)
 	}
 	maps.Copy(settings, i.fixed(c))
@@ -151,40 +185,26 @@ func (i *Instance) settings(c Config, floors map[string]int) []byte {
 	return text
 }
 
-// Prepare writes the files that do not change. PostgreSQL and libpq refuse a key that others can read, as they can
-// a mounted Secret's.
-func (i *Instance) Prepare() error {
+// Prepare learns the version of the programs, and writes the files that do not change. PostgreSQL and libpq refuse
+// a key that others can read, as they can a mounted Secret's.
+func (i *Instance) Prepare(ctx context.Context) error {
+	version, err := i.run(ctx, "", "postgres", "--version")
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Sscanf(version, "postgres (PostgreSQL) %d", &i.major); err != nil {
+		return fmt.Errorf("read the version from %q: %w", version, err)
+	}
 	return errors.Join(i.write(authorityFile, i.Authority), i.write(certFile, i.Own.Cert), i.write(keyFile, i.Own.Key), i.write(identFile, nil))
 }
 
-func (i *Instance) configure(c Config, floors map[string]int) error {
+func (i *Instance) configure(c Config, control Control) error {
 	if c.Upstream != nil {
 		if err := i.write(upstreamKey(c.Upstream.Term), i.Own.Key); err != nil {
 			return err
 		}
 	}
-	return errors.Join(i.write(hbaFile, []byte(c.hba())), i.write(configFile, i.settings(c, floors)))
-}
-
-// Check has PostgreSQL parse the parameters, so that one it rejects never meets a restart.
-func (i *Instance) Check(ctx context.Context, parameters map[string]string) error {
-	const trial = "trial.conf"
-	trialInstance := *i
-	trialInstance.Data = i.Run // there may be no data yet
-	if err := i.write(trial, trialInstance.settings(Config{Parameters: parameters}, nil)); err != nil {
-		return err
-	}
-	_, err := trialInstance.run(ctx, "", "postgres", "-C", "port", "--config-file="+i.path(trial))
-	if err == nil {
-		return nil
-	}
-	// Its first complaint names the parameter. The rest is a time stamp and a path, which would differ each time.
-	if _, complaint, ok := strings.Cut(err.Error(), "LOG:  "); ok {
-		complaint, _, _ = strings.Cut(complaint, "; ")
-		complaint, _, _ = strings.Cut(complaint, " in file ")
-		return errors.New(complaint)
-	}
-	return err
+	return errors.Join(i.write(hbaFile, []byte(c.hba())), i.write(configFile, i.settings(c, control)))
 }
 
 func (i *Instance) path(file string) string { return filepath.Join(i.Run, file) }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/volume"
+	"github.com/pgkeel/pgkeel/heal/wal"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -30,8 +32,8 @@ func (i *Instance) Init(ctx context.Context, password string) error {
 	return i.replace(
 		func() error {
 			// C.UTF-8 sorts the same under every C library, so a new image cannot corrupt an index.
-			_, err := i.run(ctx, "", "initdb", "--pgdata", i.Data, "--username", superuser, "--data-checksums",
-				"--encoding", "UTF8", "--locale", "C.UTF-8", "--auth", "reject", "--no-sync")
+			_, err := i.run(ctx, "", "initdb", i.placement("--username", superuser, "--data-checksums", "--encoding", "UTF8",
+				"--locale", "C.UTF-8", "--auth", "reject", "--wal-segsize", strconv.Itoa(wal.SegmentSize>>20))...)
 			return err
 		},
 		func() error {
@@ -51,19 +53,47 @@ func (i *Instance) Reach(ctx context.Context, u Upstream, checkpointed bool) err
 	}
 	session := &Session{tls: credentials, conninfo: fmt.Sprintf("host=%s port=%d user=%s connect_timeout=2", u.Address, i.Port, names.MemberIdentity)}
 	defer session.Close()
+	source, err := row[struct{ Major string }](ctx, session, `select (current_setting('server_version_num')::int / 10000)::text`)
+	if err != nil {
+		return err
+	}
+	if err := i.checkMajor(source.Major); err != nil {
+		return err
+	}
 	return session.await(ctx, `select starts_with(pg_walfile_name(pg_current_wal_lsn()), $1)
 		and exists (select from pg_replication_slots where slot_name = $2 and not active)
 		and (not $3 or (select timeline_id from pg_control_checkpoint()) = $4)`,
 		fmt.Sprintf("%08X", u.Term), u.Slot, checkpointed, int64(u.Term))
 }
 
-// Clone replaces whatever is in the data directory with a copy of the upstream.
-func (i *Instance) Clone(ctx context.Context, u Upstream) error {
+// Clone replaces whatever is in the data directory with a copy of the upstream, and tells each percentage it reaches.
+func (i *Instance) Clone(ctx context.Context, u Upstream, reached func(percent int)) error {
 	return i.replace(func() error {
-		_, err := i.run(ctx, "", "pg_basebackup", "--pgdata", i.Data, "--dbname", i.conninfo(u, keyFile), "--slot", u.Slot,
-			"--checkpoint", "fast", "--wal-method", "stream", "--no-sync", "--no-manifest", "--no-password", "--no-estimate-size")
+		_, err := i.watch(ctx, "", progress(reached), "pg_basebackup", i.placement("--dbname", i.conninfo(u, keyFile), "--slot", u.Slot,
+			"--checkpoint", "fast", "--wal-method", "stream", "--no-manifest", "--no-password", "--progress")...)
 		return err
 	})
+}
+
+// progress reads the lines that pg_basebackup prints each second.
+type progress func(percent int)
+
+var percentage = regexp.MustCompile(`kB \((\d+)%\)`)
+
+func (reached progress) Write(output []byte) (int, error) {
+	if match := percentage.FindSubmatch(output); match != nil {
+		percent, _ := strconv.Atoi(string(match[1])) // it is digits
+		reached(percent)
+	}
+	return len(output), nil
+}
+
+// placement adds the options that tell initdb and pg_basebackup where to write. One sync afterwards is quicker than theirs.
+func (i *Instance) placement(args ...string) []string {
+	if i.WALDir != "" {
+		args = append(args, "--waldir", i.WALDir)
+	}
+	return append(args, "--pgdata", i.Data, "--no-sync")
 }
 
 // Rewind undoes what the data directory holds beyond the point where the upstream's timeline left it.
@@ -78,19 +108,19 @@ func (i *Instance) Rewind(ctx context.Context, u Upstream, c Config) error {
 		return err
 	}
 	output, err := i.run(ctx, "", "pg_rewind", "--target-pgdata", i.Data, "--no-ensure-shutdown", "--no-sync",
-		"--source-server", "dbname=postgres "+i.conninfo(u, keyFile))
+		"--source-server", i.conninfo(u, keyFile))
 	if err != nil {
 		return err
 	}
 	if strings.Contains(output, "no rewind required") {
 		return errors.New("pg_rewind does not see that the log has diverged")
 	}
-	return volume.Sync(i.Data)
+	return i.sync()
 }
 
 // replace empties the data directory, fills it, and makes that durable.
 func (i *Instance) replace(steps ...func() error) error {
-	if err := os.RemoveAll(i.Data); err != nil {
+	if err := errors.Join(os.RemoveAll(i.Data), os.RemoveAll(i.WALDir)); err != nil {
 		return err
 	}
 	for _, step := range steps {
@@ -98,5 +128,9 @@ func (i *Instance) replace(steps ...func() error) error {
 			return err
 		}
 	}
-	return volume.Sync(filepath.Dir(i.Data))
+	return i.sync()
+}
+
+func (i *Instance) sync() error {
+	return errors.Join(volume.Sync(i.Data), volume.Sync(string(i.WAL())))
 }

@@ -31,7 +31,7 @@ func (s *Server) CutOff(ctx context.Context, c Config) error {
 	if err != nil {
 		return err
 	}
-	receivers, err := s.auxiliaries("walreceiver")
+	receivers, err := s.auxiliaries("walreceiver", "slotsync worker") // a promotion would wait for the second
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ type node struct {
 	ordinal int
 }
 
-// nodes makes instances of one cluster. The first has data.
+// nodes makes instances of one cluster. The first has data, with its WAL elsewhere.
 func nodes(t *testing.T, major, count int) []*node {
 	t.Helper()
 	bin, cluster := binDir(t, major), names.Cluster{Namespace: "prod", Name: "shop"}
@@ -94,11 +94,14 @@ func nodes(t *testing.T, major, count int) []*node {
 			Cluster: cluster, Bin: bin, Data: filepath.Join(dir, "data"), Run: dir, Authority: authority.Cert, Own: own,
 			Listen: fmt.Sprintf("127.0.0.%d", ordinal+2), Port: listener.Addr().(*net.TCPAddr).Port, Log: t.Output(),
 		}}
+		if ordinal == 0 {
+			n.WALDir = filepath.Join(dir, "wal")
+		}
 		t.Cleanup(func() {
 			n.crash()
 			must(t, os.RemoveAll(dir))
 		})
-		must(t, n.Prepare())
+		must(t, n.Prepare(t.Context()))
 		all = append(all, n)
 	}
 	must(t, all[0].Init(t.Context(), password))
@@ -139,7 +142,11 @@ func (n *node) clone(primary *node, term record.Term) {
 	n.t.Helper()
 	c := n.behind(primary, term)
 	must(n.t, n.Reach(n.ctx(), *c.Upstream, false))
-	must(n.t, n.Clone(n.ctx(), *c.Upstream))
+	reached := 0
+	must(n.t, n.Clone(n.ctx(), *c.Upstream, func(percent int) { reached = percent }))
+	if reached == 0 {
+		n.t.Error("the clone told of no progress")
+	}
 	n.start(Standby, c)
 }
 

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -21,7 +22,10 @@ import (
 	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
-const superuser = "postgres"
+const (
+	superuser   = "postgres"
+	versionFile = "PG_VERSION"
+)
 
 // Instance says where a server and its files are.
 type Instance struct {
@@ -31,24 +35,42 @@ type Instance struct {
 	// Data is the data directory. Run holds the socket and the configuration, which a full or frozen data disk
 	// must not block, and which a rewind or clone must not copy from another server.
 	Data, Run string
-	Listen    string
-	Port      int
+	// WALDir is where a new data directory gets its pg_wal, if not inside itself.
+	WALDir string
+	Listen string
+	Port   int
 	// Authority and Own are the cluster's certificates.
 	Authority []byte
 	Own       pki.Pair
 	Log       io.Writer
+	// Memory is the limit in bytes that the memory settings follow, if there is one.
+	Memory int64
+
+	major int // of the programs
 }
 
 // WAL is the server's pg_wal.
 func (i *Instance) WAL() wal.Dir { return wal.Dir(filepath.Join(i.Data, "pg_wal")) }
 
-// HasData says whether there is a data directory.
-func (i *Instance) HasData() (bool, error) {
-	_, err := os.Stat(filepath.Join(i.Data, "PG_VERSION"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+// Present says whether there is a data directory, and whether its pg_wal is there too, which may be on another volume.
+func (i *Instance) Present() (data, wal bool, err error) {
+	exists := func(path string) bool {
+		_, failure := os.Stat(path)
+		if !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+		return failure == nil
 	}
-	return err == nil, err
+	data, wal = exists(filepath.Join(i.Data, versionFile)), exists(string(i.WAL()))
+	return data, wal, err
+}
+
+// checkMajor refuses data of another major version, of which these programs can make no sense.
+func (i *Instance) checkMajor(data string) error {
+	if data != strconv.Itoa(i.major) {
+		return fmt.Errorf("the image has PostgreSQL %d and the data is of %s; go back to an image of %[2]s", i.major, data)
+	}
+	return nil
 }
 
 // Control is the control file, by the labels of pg_controldata.
@@ -57,14 +79,14 @@ type Control map[string]string
 // SystemID identifies the initdb that the data comes from.
 func (c Control) SystemID() string { return c["Database system identifier"] }
 
-// ErrControl says that the control file cannot be read, so the data is damaged.
-var ErrControl = errors.New("the control file cannot be read")
+// ErrDamaged says that a file is unreadable without which PostgreSQL cannot start.
+var ErrDamaged = errors.New("the data directory is damaged")
 
 // Control reads the control file.
 func (i *Instance) Control(ctx context.Context) (Control, error) {
 	output, err := i.run(ctx, "", "pg_controldata", i.Data)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrControl, err)
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	control := Control{}
 	for line := range strings.Lines(output) {
@@ -84,9 +106,15 @@ func (i *Instance) command(ctx context.Context, program string, args ...string) 
 
 // run runs one of PostgreSQL's programs to its end. The error holds the last thing that it said.
 func (i *Instance) run(ctx context.Context, input, program string, args ...string) (string, error) {
+	return i.watch(ctx, input, io.Discard, program, args...)
+}
+
+// watch is run, with a copy of the output as it comes.
+func (i *Instance) watch(ctx context.Context, input string, watcher io.Writer, program string, args ...string) (string, error) {
 	cmd := i.command(ctx, program, args...)
 	var output bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &output, &output
+	cmd.Stdin, cmd.Stdout = strings.NewReader(input), io.MultiWriter(&output, watcher)
+	cmd.Stderr = cmd.Stdout
 	// pg_basebackup and initdb have children, which must not write on into a directory that has been given up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -97,7 +125,7 @@ func (i *Instance) run(ctx context.Context, input, program string, args ...strin
 	}
 	if err != nil {
 		lines := strings.Split(strings.TrimSpace(output.String()), "\n")
-		return "", fmt.Errorf("%s: %w: %s", program, err, strings.Join(lines[max(0, len(lines)-2):], "; "))
+		return output.String(), fmt.Errorf("%s: %w: %s", program, err, strings.Join(lines[max(0, len(lines)-2):], "; "))
 	}
 	return output.String(), nil
 }

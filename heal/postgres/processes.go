@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -47,13 +48,13 @@ func children(parent int) ([]process, error) {
 	return found, err
 }
 
-// auxiliaries are the server's processes of one kind, by the title that each takes before it does anything else.
-func (s *Server) auxiliaries(title string) ([]int, error) {
+// auxiliaries are the server's processes of some kinds, by the title that each takes before it does anything else.
+func (s *Server) auxiliaries(titles ...string) ([]int, error) {
 	all, err := children(s.postmaster.Pid)
 	var pids []int
 	for _, p := range all {
 		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid)) // it may have exited
-		if strings.Contains(string(command), ": "+title) {
+		if slices.ContainsFunc(titles, func(title string) bool { return strings.Contains(string(command), ": "+title) }) {
 			pids = append(pids, p.pid)
 		}
 	}

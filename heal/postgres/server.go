@@ -26,6 +26,9 @@ const (
 	quitPatience = 500 * time.Millisecond
 )
 
+// ErrExited ends whatever waits for a server that is gone.
+var ErrExited = errors.New("PostgreSQL has exited")
+
 // Role is how a server starts.
 type Role bool
 
@@ -39,7 +42,6 @@ const (
 type Server struct {
 	instance   *Instance
 	postmaster *os.Process
-	floors     map[string]int
 
 	alive context.Context // ends when the postmaster exits
 	gone  chan struct{}   // closed when its children have too
@@ -50,6 +52,7 @@ type Server struct {
 
 	mu      sync.Mutex
 	failure Failure
+	control Control // as last read, for the primary's limits
 }
 
 // Failure is what a server's log says of why it could not go on.
@@ -58,19 +61,26 @@ type Failure struct {
 	Message string
 	// Recovery says that it was replaying WAL that failed, which points at the data and not at the configuration.
 	Recovery bool
+	// Started says that it did take connections.
+	Started bool
 }
 
 // Start starts a server and returns once that can be signalled. No earlier one may be left.
 func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, error) {
 	s := &Server{instance: i, gone: make(chan struct{})}
+	version, err := os.ReadFile(filepath.Join(i.Data, versionFile))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if err := i.checkMajor(strings.TrimSpace(string(version))); err != nil {
+		return nil, err
+	}
 	if role == Standby {
-		control, err := i.Control(ctx)
-		if err != nil {
+		if s.control, err = i.Control(ctx); err != nil {
 			return nil, err
 		}
-		s.floors = c.floors(control)
 	}
-	if err := errors.Join(i.groom(role), i.configure(c, s.floors)); err != nil {
+	if err := errors.Join(i.groom(role), i.configure(c, s.control)); err != nil {
 		return nil, err
 	}
 	logs, output, err := os.Pipe()
@@ -87,7 +97,7 @@ func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, err
 	s.alive, exited = context.WithCancelCause(context.Background())
 	go func() {
 		_ = cmd.Wait() // whether it was asked to exit matters, and its status does not
-		exited(errors.New("PostgreSQL has exited"))
+		exited(ErrExited)
 		killOrphans()
 	}()
 	go func() {
@@ -137,10 +147,12 @@ func (s *Server) relay(logs io.ReadCloser) {
 			_, message, fatal = strings.Cut(strings.TrimSpace(line), "FATAL:  ")
 		}
 		s.mu.Lock()
+		s.failure.Started = started
 		if fatal && s.failure.Message == "" {
 			s.failure.Message = message
 		}
-		if strings.Contains(line, "LOG:  startup process (PID") && !strings.Contains(s.failure.Message, "insufficient parameter") {
+		damaged := strings.Contains(line, "LOG:  startup process (PID") || fatal && strings.Contains(message, "control file")
+		if damaged && !strings.Contains(s.failure.Message, "insufficient parameter") {
 			s.failure.Recovery = true
 		}
 		s.mu.Unlock()
@@ -192,7 +204,10 @@ func (s *Server) until(condition func() bool) error {
 
 // Reload gives the server another configuration. It takes effect shortly after.
 func (s *Server) Reload(c Config) error {
-	if err := s.instance.configure(c, s.floors); err != nil {
+	s.mu.Lock()
+	control := s.control
+	s.mu.Unlock()
+	if err := s.instance.configure(c, control); err != nil {
 		return err
 	}
 	return s.postmaster.Signal(syscall.SIGHUP)

@@ -49,3 +49,11 @@ func (s *Session) KeepSlots(ctx context.Context, wanted map[string]record.LSN) e
 	}
 	return nil
 }
+
+// YieldSlots drops the logical failover slots that a standby has kept from its time as the primary. They would keep
+// it from copying the new primary's, which have the same names.
+func (s *Session) YieldSlots(ctx context.Context) error {
+	// The two columns came with PostgreSQL 17.
+	return s.exec(ctx, `select pg_drop_replication_slot(slot_name) from pg_replication_slots s
+		where pg_is_in_recovery() and not active and to_jsonb(s) @> '{"failover": true, "synced": false}'`)
+}

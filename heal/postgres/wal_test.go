@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/heal/wal"
 )
 
 // Package wal is tested here, where there are servers to write WAL and to say where it ends.
@@ -23,7 +24,7 @@ func TestEndOfWALAgreesWithTheServer(t *testing.T) {
 			case round%20 == 7:
 				must(t, session.exec(a.ctx(), "select pg_switch_wal()"))
 			case round == 30: // a record that covers a whole segment
-				must(t, session.exec(a.ctx(), "select pg_logical_emit_message(true, 'test', repeat('x', 34 << 20))"))
+				must(t, session.exec(a.ctx(), "select pg_logical_emit_message(true, 'test', repeat('x', 9 << 20))"))
 			default:
 				must(t, session.exec(a.ctx(), "select pg_logical_emit_message(true, 'test', repeat('x', $1))", random.IntN(1<<random.IntN(17))))
 			}
@@ -53,7 +54,7 @@ func TestEndOfDamagedWALAgreesWithRecovery(t *testing.T) {
 
 		hole := from + record.LSN(random.Int64N(int64(whole.LSN-from-512)))
 		file := got(os.OpenFile(segment, os.O_WRONLY, 0))(t)
-		got(file.WriteAt(make([]byte, 512), int64(hole%(16<<20))))(t)
+		got(file.WriteAt(make([]byte, 512), int64(hole%wal.SegmentSize)))(t)
 		must(t, file.Close())
 		end := a.end()
 

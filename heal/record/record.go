@@ -91,6 +91,10 @@ const (
 	RemoveVoter ChangeKind = "removeVoter"
 	RaiseCopies ChangeKind = "raiseCopies"
 	LowerCopies ChangeKind = "lowerCopies"
+	// GoAlone changes nothing yet. That the primary adopts it shows that it will hear of the swap which follows.
+	GoAlone ChangeKind = "goAlone"
+	// Bounce asks the primary to restart in place.
+	Bounce ChangeKind = "bounce"
 	// Handover asks the primary to stop cleanly, so that Member can follow it in the next term.
 	Handover ChangeKind = "handover"
 )

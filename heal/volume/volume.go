@@ -1,6 +1,5 @@
-// Package volume owns the file in which a member keeps its identifier, promise and record. The file is allocated
-// once and overwritten in place, so a full disk cannot deny a promise, and it has two slots, so a torn write cannot
-// lose the one before.
+// Package volume owns what an agent has on a volume besides PostgreSQL's data: the file in which the member keeps
+// its identifier, promise and record, and the one with which it probes the disk.
 package volume
 
 import (
@@ -12,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,14 +22,12 @@ const (
 	// A slot holds a CRC-32 of the rest, a length, a sequence number, and that many bytes of JSON.
 	slotSize   = 512 << 10
 	slotHeader = 16
-	probeAt    = 2 * slotSize
-	fileSize   = probeAt + 4096
-
-	// reserve is the free space below which a disk counts as full: PostgreSQL needs it for a WAL segment or two.
-	reserve = 32 << 20
+	fileSize   = 2 * slotSize
 )
 
-// File is the open file, locked against any other agent that has the volume mounted.
+// File is the member's file, locked against any other agent that has the volume mounted. It is allocated once and
+// overwritten in place, so a full disk cannot deny a promise, and it has two slots, so a torn write cannot lose the
+// one before.
 type File struct {
 	file     *os.File
 	sequence uint64
@@ -81,7 +77,7 @@ func (f *File) load() (volume member.Volume, err error) {
 		return volume, fmt.Errorf("another agent has this volume: %w", err)
 	}
 	var latest []byte
-	for at := int64(0); at < probeAt; at += slotSize {
+	for at := int64(0); at < fileSize; at += slotSize {
 		slot := make([]byte, slotSize)
 		if _, err := f.file.ReadAt(slot, at); err != nil {
 			return volume, err
@@ -110,27 +106,15 @@ func (f *File) Store(volume member.Volume) error {
 	if err != nil {
 		return err
 	}
-	if err := f.write(slot, int64(next%2)*slotSize); err != nil {
+	if err := overwrite(f.file, slot, int64(next%2)*slotSize); err != nil {
 		return err
 	}
 	f.sequence = next
 	return nil
 }
 
-// Probe makes one durable write. On a frozen disk it does not return.
-func (f *File) Probe() error {
-	return f.write(binary.BigEndian.AppendUint64(nil, uint64(time.Now().UnixNano())), probeAt)
-}
-
 // Close releases the volume.
 func (f *File) Close() error { return f.file.Close() }
-
-func (f *File) write(content []byte, at int64) error {
-	if _, err := f.file.WriteAt(content, at); err != nil {
-		return err
-	}
-	return unix.Fdatasync(int(f.file.Fd()))
-}
 
 func encode(volume member.Volume, sequence uint64) ([]byte, error) {
 	content, err := json.Marshal(volume)
@@ -153,22 +137,4 @@ func decode(slot []byte) (content []byte, sequence uint64, ok bool) {
 		return nil, 0, false
 	}
 	return slot[slotHeader:end], binary.BigEndian.Uint64(slot[8:]), true
-}
-
-// Space is the size of the file system that holds the directory, and whether it is full.
-func Space(dir string) (size int64, full bool, err error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(dir, &stat); err != nil {
-		return 0, false, err
-	}
-	return int64(stat.Blocks) * stat.Bsize, int64(stat.Bavail)*stat.Bsize < reserve, nil
-}
-
-// Sync makes everything durable on the file system that holds the directory.
-func Sync(dir string) error {
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(unix.Syncfs(int(file.Fd())), file.Close())
 }

@@ -14,10 +14,13 @@ import (
 	"github.com/pgkeel/pgkeel/heal/record"
 )
 
+// SegmentSize is a quarter of PostgreSQL's default. A promotion copies one whole segment, and each standby fetches
+// it anew before it acknowledges a commit, which at 16 MB is half of a failover.
+const SegmentSize = 4 << 20
+
 // The layout of WAL, which is the same in PostgreSQL 14 to 18 (xlog_internal.h and xlogrecord.h).
 const (
-	segmentSize = 16 << 20 // pgkeel's initdb keeps the default
-	pageSize    = 8192
+	pageSize = 8192
 
 	shortPageHeader = 24
 	longPageHeader  = 40 // on a segment's first page
@@ -70,20 +73,10 @@ func (d Dir) endOf(timeline record.Term, segments []record.LSN) (record.LSN, err
 			return 0, r.err
 		}
 		if end > 0 {
-			return end, flush(d.segmentPath(timeline, end-1))
+			return end, flush(r.path(end - 1))
 		}
 	}
 	return 0, nil
-}
-
-func (d Dir) segmentPath(timeline record.Term, at record.LSN) string {
-	return filepath.Join(string(d), fmt.Sprintf("%08X%08X%08X", timeline, uint32(at>>32), uint32(at)/segmentSize))
-}
-
-func parseSegment(name string) (timeline record.Term, start record.LSN, ok bool) {
-	var high, low uint32
-	_, err := fmt.Sscanf(name, "%08X%08X%08X", &timeline, &high, &low)
-	return timeline, record.LSN(high)<<32 + record.LSN(low)*segmentSize, err == nil && len(name) == 24
 }
 
 // reader walks the records of one timeline. An I/O error stops it and stays in err, so that it is never taken for
@@ -169,7 +162,7 @@ func (r *reader) record(at, previous record.LSN) (start, end record.LSN, ok bool
 	linked := previous == 0 || record.LSN(binary.NativeEndian.Uint64(header[8:])) == previous
 	intact := crc32.Update(sum, castagnoli, header[:recordCRCAt]) == binary.NativeEndian.Uint32(header[recordCRCAt:])
 	if info, manager := header[16], header[17]; manager == 0 && info&0xF0 == xlogSwitch {
-		at = (at + segmentSize - 1) / segmentSize * segmentSize
+		at = (at + SegmentSize - 1) / SegmentSize * SegmentSize
 	}
 	return start, align(at), linked && intact
 }
@@ -189,7 +182,7 @@ func (r *reader) page(at record.LSN) (page, bool) {
 		start: start, body: start + shortPageHeader, bytes: bytes,
 		flags: binary.NativeEndian.Uint16(bytes[2:]), remaining: int(binary.NativeEndian.Uint32(bytes[16:])),
 	}
-	if start%segmentSize == 0 {
+	if start%SegmentSize == 0 {
 		p.body = start + longPageHeader
 	}
 	return p, record.LSN(binary.NativeEndian.Uint64(bytes[8:])) == start
@@ -199,10 +192,10 @@ func (r *reader) fill(at record.LSN) {
 	r.held, r.heldAt = nil, at
 	size := readAhead
 	var err error
-	if segment := at - at%segmentSize; r.file == nil || segment != r.segment {
+	if segment := at - at%SegmentSize; r.file == nil || segment != r.segment {
 		r.close()
 		r.segment, size = segment, pageSize // most segments are spare ones, which their first page gives away
-		r.file, err = os.Open(r.dir.segmentPath(r.timeline, at))
+		r.file, err = os.Open(r.path(at))
 	}
 	if err == nil {
 		var n int
@@ -212,6 +205,10 @@ func (r *reader) fill(at record.LSN) {
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, fs.ErrNotExist) {
 		r.held, r.err = nil, err
 	}
+}
+
+func (r *reader) path(at record.LSN) string {
+	return filepath.Join(string(r.dir), fmt.Sprintf(segmentName, r.timeline, uint32(at>>32), uint32(at)/SegmentSize))
 }
 
 func (r *reader) close() {

@@ -22,7 +22,7 @@ type Dir string
 const placeholder = "# not a timeline of this server\n"
 
 func (d Dir) historyPath(timeline record.Term) string {
-	return filepath.Join(string(d), fmt.Sprintf("%08X.history", timeline))
+	return filepath.Join(string(d), fmt.Sprintf(historyName, timeline))
 }
 
 // History reads a timeline's ancestry. That of the first timeline, and of a placeholder, has no forks.
@@ -126,39 +126,4 @@ func flush(path string) error {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
-}
-
-// listing is what a directory holds, each list in rising order.
-type listing struct {
-	histories []record.Term
-	genuine   map[record.Term]bool // the histories that are no placeholders
-	segments  map[record.Term][]record.LSN
-}
-
-func (l listing) lastHistory() record.Term { return slices.Max(append(l.histories, 1)) }
-
-func (d Dir) list() (listing, error) {
-	found := listing{genuine: map[record.Term]bool{1: true}, segments: map[record.Term][]record.LSN{}}
-	entries, err := os.ReadDir(string(d))
-	if err != nil {
-		return found, err
-	}
-	for _, entry := range entries {
-		if timeline, start, ok := parseSegment(entry.Name()); ok {
-			found.segments[timeline] = append(found.segments[timeline], start)
-		}
-		number, isHistory := strings.CutSuffix(entry.Name(), ".history")
-		timeline, err := strconv.ParseUint(number, 16, 32)
-		if !isHistory || err != nil {
-			continue
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return found, err
-		}
-		// A placeholder may be cut short by a crash. One line of a real history is longer than all of it.
-		found.genuine[record.Term(timeline)] = info.Size() > int64(len(placeholder))
-		found.histories = append(found.histories, record.Term(timeline))
-	}
-	return found, nil
 }

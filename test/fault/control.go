@@ -84,7 +84,7 @@ func (s *scene) reach(step step, provoke func()) (now api.Health) {
 	s.Do(func() error {
 		ctx, cancel := context.WithTimeout(s.Ctx, rig.Short)
 		defer cancel()
-		changes, err := s.records().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.Cluster.Record()})
+		changes, err := s.records().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.Cluster.Record(), ResourceVersion: "0"})
 		if err != nil {
 			return err
 		}
