@@ -69,6 +69,29 @@ func TestFaults(t *testing.T) {
 		{"size: 1Gi", `size: "1e-999999999"`, "spec.storage.size: must be a quantity"},
 		{"{size: 1Gi}", "1Gi", "spec.storage: must be a map"},
 		{"size: 1Gi", "size: 1Gi, class: a, provisioner: b", "spec.storage.provisioner: cannot be given together"},
+		{"size: 1Gi", "size: 1Gi, maxSize: 1G", "spec.storage.maxSize: must be from the size"},
+		{"size: 1Gi", "size: 1Gi, wal: {}", "spec.storage.wal.size: is required"},
+		{"spec: {", "spec: {whenRemoved: delete, ", "spec.whenRemoved: must be"},
+		{"spec: {", `spec: {maintenance: {a: {schedule: "0 2 * * *"}}, `, "spec.maintenance.a: needs a length"},
+		{"spec: {", `spec: {maintenance: {a: {schedule: "0 2 * * *", length: 200h}}, `, "spec.maintenance.a: needs a length"},
+		{"spec: {", `spec: {maintenance: {a: {schedule: "0 2 30 2 *", length: 1h}}, `, "spec.maintenance.a: the schedule names a day"},
+		{"spec: {", "spec: {labels: {pgkeel.dev/role: primary}, ", "spec.labels.pgkeel.dev/role: is set by"},
+		{"spec: {", "spec: {labels: {controller-revision-hash: a}, ", "spec.labels.controller-revision-hash: is set by"},
+		{"spec: {", "spec: {annotations: {pgkeel.dev/owner: a}, ", "spec.annotations.pgkeel.dev/owner: is set by"},
+		{"spec: {", "spec: {nodeSelector: {a: b c}, ", "spec.nodeSelector.a: is not a valid"},
+		{"spec: {", "spec: {env: {PGKEEL_POD: {value: a}}, ", "spec.env.PGKEEL_POD: cannot be set"},
+		{"spec: {", "spec: {env: {LD_PRELOAD: {value: a}}, ", "spec.env.LD_PRELOAD: cannot be set"},
+		{"spec: {", "spec: {env: {PATH: {value: a}}, ", "spec.env.PATH: cannot be set"},
+		{"spec: {", "spec: {env: {A: {secret: cart-ca, key: ca.key}}, ", "spec.env.A: cannot read"},
+		{"spec: {", "spec: {env: {A: {secret: a}}, ", "spec.env.A: needs the key"},
+		{"spec: {", "spec: {env: {A: {secret: a, key: b, value: c}}, ", "spec.env.A: takes one of"},
+		{"spec: {", "spec: {tolerations: [{key: a}], ", "spec.tolerations: must be a map"},
+		{"spec: {", "spec: {tolerations: {a: {key: a, effect: Never}}, ", "spec.tolerations.a: effect must be"},
+		{"spec: {", "spec: {tolerations: {a: {value: a}}, ", "spec.tolerations.a: needs a key"},
+		{"spec: {", "spec: {priorityClassName: system-node-critical, ", "spec.priorityClassName: cannot be"},
+		{"spec: {", "spec: {imagePullSecrets: {a: b}, ", "spec.imagePullSecrets.a: must be true or false"},
+		{"spec: {", "spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topology: a}]}}, ",
+			"spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.0.topology: unknown field"},
 		{"parameters: {}", "parameters: {a: null}", "spec.postgres.parameters.a: has no value"},
 		{"parameters: {}", "parameters: {a: [b]}", "spec.postgres.parameters.a: must be text"},
 		{"parameters: {}", `parameters: {a: "b\nfsync = off"}`, "spec.postgres.parameters.a: must hold no line breaks"},
@@ -89,7 +112,7 @@ func TestForbiddenParameters(t *testing.T) {
 		restart_after_crash primary_conninfo recovery_target_time archive_library restore_command listen_addresses port
 		unix_socket_directories ssl ssl_key_file ssl_crl_dir ssl_passphrase_command hba_file data_directory log_directory include
 		include_if_exists wal_retrieve_retry_interval wal_receiver_create_temp_slot allow_alter_system logging_collector
-		data_sync_retry basebackup_to_shell.command`) {
+		sync_replication_slots synchronized_standby_slots data_sync_retry basebackup_to_shell.command`) {
 		if _, errs := Cluster(parse(t, shop, "parameters: {}", "parameters: {"+name+": x}")); !strings.Contains(errs.String(), name+": cannot be set") {
 			t.Errorf("%s: got %q", name, errs)
 		}
@@ -102,8 +125,7 @@ func TestChangesAndBounds(t *testing.T) {
 		{"1Gi", "1024Mi", ""},
 		{"1Gi", "2Gi", ""},
 		{"postgres:18", "postgres:18.2-trixie", ""},
-		{"1Gi", "1G", "cannot shrink"},
-		{"1Gi", "1Gi, class: x", "cannot change"},
+		{"1Gi", "1G, class: x, wal: {size: 1Gi}", ""},
 		{"postgres:18", "postgres:17", "cannot open the data"},
 		{"prod", "test", "not among the chart's namespaces"},
 		{"postgres:18", "other:1", "not among the chart's allowed images"},
@@ -131,7 +153,15 @@ func TestOperations(t *testing.T) {
 		t.Error("the ID does not follow the meaning")
 	}
 	for _, test := range []struct{ old, new, want string }{
-		{"switchover", "destroy", "spec.action: destroy is not available"},
+		{"switchover", "restore", "spec.action: restore is not available"},
+		{"switchover, instance: shop-1", "rebuild", "spec.instance: is required"},
+		{"switchover, instance: shop-1", "destroy", "spec.token: is required"},
+		{"switchover", "destroy, token: t", "spec.instance: cannot be given"},
+		{"switchover", "promote, token: t", "spec.poweredOff: is required"},
+		{"switchover", "promote, token: t, poweredOff: [shop-1]", "spec.instance: cannot be one that is powered off"},
+		{"switchover", "promote, token: t, poweredOff: [n1]", "spec.poweredOff: must be pods"},
+		{"switchover", "restart, poweredOff: [shop-0]", "spec.poweredOff: is for promote only"},
+		{"switchover", "restart, token: t", "spec.token: is for promote and destroy only"},
 		{"switchover", "swichover", "spec.action: must be switchover"},
 		{"shop-1", "cart-1", "spec.instance: must be a pod"},
 		{"shop-1", "shop--1", "spec.instance: must be a pod"},
@@ -141,6 +171,38 @@ func TestOperations(t *testing.T) {
 	} {
 		if _, errs := Operation(parse(t, move, test.old, test.new)); !strings.HasPrefix(errs.String(), test.want) {
 			t.Errorf("%s: got %q, want %q", test.new, errs, test.want)
+		}
+	}
+}
+
+func TestAWALVolumeStays(t *testing.T) {
+	if got := Change(good(t, "1Gi", "1Gi, wal: {size: 1Gi}").Spec, good(t).Spec).String(); !strings.HasPrefix(got, "spec.storage.wal: cannot be removed") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestHBA(t *testing.T) {
+	for line, want := range map[string]string{
+		"hostssl app,reports +readers 10.0.0.0/8 scram-sha-256": "",
+		"host\tall all  all reject":                             "",
+		"hostnossl app app ::1/128 md5":                         "",
+		"hostssl app app samenet password":                      "",
+		"host app app all password":                             "method",
+		"host all all all trust":                                "method",
+		"host all all all ldap":                                 "method",
+		"local all all all md5":                                 "must start with",
+		"include /etc/passwd":                                   "five fields",
+		"host all all all md5 map=x":                            "five fields",
+		"host all all all reject\nhost all all all trust":       "one line",
+		"host @dbs all all md5":                                 "plain names",
+		"host all app,@users all md5":                           "plain names",
+		"host all app, all md5":                                 "plain names",
+		"host all a#b all md5":                                  "plain names",
+		"host all all db.example.com md5":                       "address",
+		"host all all 10.0.0.1 md5":                             "address",
+	} {
+		if got := hbaFault("rule", line); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: got %q, want %q", line, got, want)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,19 +23,17 @@ func majorVersion(image string) (int, bool) {
 	return major, err == nil
 }
 
-// Change refuses the steps from one good spec to another that would harm the data.
+// Change refuses the steps from one good spec to another that would harm the data. Whether a move to new volumes is
+// safe depends on live facts, and is not decided here.
 func Change(from, to api.Spec) Errors {
 	var errs Errors
-	if to.Storage.Size.Cmp(from.Storage.Size) < 0 {
-		errs.add(storagePath.child("size"), "cannot shrink from %s to %s", &from.Storage.Size, &to.Storage.Size)
-	}
-	if from.Storage.Class != to.Storage.Class || from.Storage.Provisioner != to.Storage.Provisioner ||
-		!maps.Equal(from.Storage.Parameters, to.Storage.Parameters) {
-		errs.add(storagePath, "the class, provisioner and parameters of existing volumes cannot change")
+	if from.Storage.WAL != nil && to.Storage.WAL == nil {
+		errs.add(walPath, "cannot be removed, since the instances keep their log there; copy the data into a new cluster")
 	}
 	was, knew := majorVersion(from.Postgres.Image)
 	if is, know := majorVersion(to.Postgres.Image); knew && know && was != is {
-		errs.add(imagePath, "PostgreSQL %d cannot open the data of %d; copy it into a new cluster", is, was)
+		errs.add(imagePath, "PostgreSQL %d cannot open the data of %d; put the image back, declare a second cluster on %[1]d, "+
+			"and copy the data with pg_dump or logical replication", is, was)
 	}
 	return errs
 }

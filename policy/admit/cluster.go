@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/window"
 )
 
 // The bounds of a spec.
@@ -24,6 +25,12 @@ const (
 	maxFailureTimeout = 5 * time.Minute
 	minRebuildAfter   = 5 * time.Second
 	maxRebuildAfter   = 30 * 24 * time.Hour
+	minWindow         = time.Minute
+	maxWindow         = 7 * 24 * time.Hour
+
+	maxWindows = 20
+	// maxEntries bounds each collection that has no bound of its own.
+	maxEntries = 100
 )
 
 var (
@@ -43,6 +50,7 @@ var (
 
 	imagePath   = Path{"spec", "postgres", "image"}
 	storagePath = Path{"spec", "storage"}
+	walPath     = storagePath.child("wal")
 )
 
 // Cluster admits a PostgresCluster and fills in its defaults. A status in the document is ignored.
@@ -58,7 +66,8 @@ func Cluster(doc Document) (*api.PostgresCluster, Errors) {
 	errs.checkVersion(cluster.APIVersion)
 	errs.checkClusterName(Name, cluster.Name)
 	errs.checkNamespace(cluster.Namespace)
-	errs.checkMetadata(cluster)
+	errs.checkLabels(Path{"metadata", "labels"}, cluster.Labels)
+	errs.checkAnnotations(Path{"metadata", "annotations"}, cluster.Annotations)
 	errs.checkSpec(cluster.Spec)
 	if errs != nil {
 		return nil, errs
@@ -92,17 +101,43 @@ func (e *Errors) checkNamespace(namespace string) {
 	}
 }
 
-func (e *Errors) checkMetadata(cluster *api.PostgresCluster) {
-	for _, key := range slices.Sorted(maps.Keys(cluster.Labels)) {
-		if validation.IsQualifiedName(key) != nil || validation.IsValidLabelValue(cluster.Labels[key]) != nil {
-			e.add(Path{"metadata", "labels", key}, "is not a valid Kubernetes label")
+func (e *Errors) checkLabels(at Path, labels map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if validation.IsQualifiedName(key) != nil || validation.IsValidLabelValue(labels[key]) != nil {
+			e.add(at.child(key), "is not a valid Kubernetes label")
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(cluster.Annotations)) {
+}
+
+func (e *Errors) checkAnnotations(at Path, annotations map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		if validation.IsQualifiedName(strings.ToLower(key)) != nil {
-			e.add(Path{"metadata", "annotations", key}, "is not a valid Kubernetes annotation")
+			e.add(at.child(key), "is not a valid Kubernetes annotation")
 		}
 	}
+}
+
+// checkEach finds the fault, if any, of each entry of a collection.
+func checkEach[V any](e *Errors, at Path, entries map[string]V, most int, faultOf func(name string, value V) string) {
+	if len(entries) > most {
+		e.add(at, "has more than %d entries", most)
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if fault := faultOf(name, entries[name]); fault != "" {
+			e.add(at.child(name), "%s", fault)
+		}
+	}
+}
+
+func windowFault(_ string, w api.Window) string {
+	if _, err := window.Parse(w); err != nil {
+		return err.Error()
+	}
+	if d := w.Length.Duration; d < minWindow || d > maxWindow {
+		return "needs a length from 1m to 168h"
+	}
+	return ""
 }
 
 func (e *Errors) checkSpec(spec api.Spec) {
@@ -115,6 +150,12 @@ func (e *Errors) checkSpec(spec api.Spec) {
 	if d := spec.RebuildAfter.Duration; d < minRebuildAfter || d > maxRebuildAfter {
 		e.add(Path{"spec", "rebuildAfter"}, "must be from 5s to 720h")
 	}
+	if fate := spec.WhenRemoved; fate != "" && fate != api.FateOrphan && fate != api.FateDestroy {
+		e.add(Path{"spec", "whenRemoved"}, "must be %s or %s", api.FateOrphan, api.FateDestroy)
+	}
+	checkEach(e, Path{"spec", "maintenance"}, spec.Maintenance, maxWindows, windowFault)
+	checkEach(e, Path{"spec", "postgres", "hba"}, spec.Postgres.HBA, maxEntries, hbaFault)
+	e.checkPod(spec)
 	e.checkImage(spec.Postgres.Image)
 	e.checkParameters(spec.Postgres.Parameters)
 	e.checkStorage(spec.Storage)
@@ -132,15 +173,24 @@ func (e *Errors) checkImage(image string) {
 	}
 }
 
-func (e *Errors) checkStorage(storage api.Storage) {
-	switch size := storage.Size; {
+func (e *Errors) checkVolume(at Path, size resource.Quantity, limit *resource.Quantity, class string) {
+	switch {
 	case size.IsZero():
-		e.add(storagePath.child("size"), "is required")
+		e.add(at.child("size"), "is required")
 	case size.Cmp(minSize) < 0 || size.Cmp(maxSize) > 0:
-		e.add(storagePath.child("size"), "must be from %s to %s", &minSize, &maxSize)
+		e.add(at.child("size"), "must be from %s to %s", &minSize, &maxSize)
+	case limit != nil && (limit.Cmp(size) < 0 || limit.Cmp(maxSize) > 0):
+		e.add(at.child("maxSize"), "must be from the size, %s, to %s", &size, &maxSize)
 	}
-	if storage.Class != "" && validation.IsDNS1123Subdomain(storage.Class) != nil {
-		e.add(storagePath.child("class"), "must be the name of a StorageClass")
+	if class != "" && validation.IsDNS1123Subdomain(class) != nil {
+		e.add(at.child("class"), "must be the name of a StorageClass")
+	}
+}
+
+func (e *Errors) checkStorage(storage api.Storage) {
+	e.checkVolume(storagePath, storage.Size, storage.MaxSize, storage.Class)
+	if wal := storage.WAL; wal != nil {
+		e.checkVolume(walPath, wal.Size, wal.MaxSize, wal.Class)
 	}
 	switch {
 	case storage.Provisioner == "" && len(storage.Parameters) > 0:

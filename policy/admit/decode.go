@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -87,15 +88,19 @@ var scalars = map[reflect.Type]string{
 	reflect.TypeFor[metav1.Time]():       "a time with its zone, such as 2030-01-31T18:00:00Z",
 	reflect.TypeFor[api.Value]():         "text, a number or a boolean",
 	reflect.TypeFor[int32]():             "a whole number",
+	reflect.TypeFor[int64]():             "a whole number",
+	reflect.TypeFor[bool]():              "true or false",
 }
 
 func (e *Errors) decode(at Path, value any, into reflect.Value) {
-	_, scalar := scalars[into.Type()]
+	_, opaque := into.Addr().Interface().(json.Unmarshaler)
 	switch kind := into.Kind(); {
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		e.decode(at, value, into.Elem())
-	case scalar || kind != reflect.Struct && kind != reflect.Map:
+	case kind == reflect.Slice:
+		e.decodeList(at, value, into)
+	case opaque || kind != reflect.Struct && kind != reflect.Map:
 		e.decodeLeaf(at, value, into)
 	default:
 		fields, ok := value.(Document)
@@ -106,6 +111,18 @@ func (e *Errors) decode(at Path, value any, into reflect.Value) {
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			e.decodeEntry(at, key, fields[key], into)
 		}
+	}
+}
+
+func (e *Errors) decodeList(at Path, value any, into reflect.Value) {
+	items, ok := value.([]any)
+	if !ok {
+		e.add(at, "must be a list")
+		return
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+	for i, item := range items {
+		e.decode(at.child(strconv.Itoa(i)), item, into.Index(i))
 	}
 }
 
@@ -144,8 +161,6 @@ func (e *Errors) decodeLeaf(at Path, value any, into reflect.Value) {
 		e.add(at, "must be %s", form)
 	case into.Kind() == reflect.String:
 		e.add(at, "must be text; quote it if it looks like a number or a boolean")
-	case into.Kind() == reflect.Slice:
-		e.add(at, "must be a list of the right kind")
 	default:
 		e.add(at, "has the wrong type")
 	}

@@ -10,8 +10,11 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-// reserved are the actions that have a name but cannot be run.
-var reserved = []api.Action{"restart", "rebuild", "backup", "cutover", "restore", "promote", "destroy"}
+var (
+	actions = []api.Action{api.Switchover, api.Restart, api.Rebuild, api.Promote, api.Destroy}
+	// reserved are the actions that have a name but cannot be run.
+	reserved = []api.Action{"backup", "cutover", "restore"}
+)
 
 // Operation admits an Operation. Its cluster may be written as namespace/name in place of metadata.namespace.
 func Operation(doc Document) (api.Operation, Errors) {
@@ -37,17 +40,37 @@ func Operation(doc Document) (api.Operation, Errors) {
 	}
 	errs.checkClusterName(Path{"spec", "cluster"}, op.Spec.Cluster)
 
-	switch action := op.Spec.Action; {
-	case slices.Contains(reserved, action):
-		errs.add(Path{"spec", "action"}, "%s is not available in this version of pgkeel", action)
-	case action != api.Switchover:
-		errs.add(Path{"spec", "action"}, "must be %s", api.Switchover)
-	}
-	if pod := op.Spec.Instance; pod != "" && pod != op.Cluster().Pod(max(names.Ordinal(pod), 0)) {
-		errs.add(Path{"spec", "instance"}, "must be a pod of the cluster, such as %s", op.Cluster().Pod(1))
-	}
+	errs.checkAction(op)
 	if op.Spec.Expires.IsZero() {
 		errs.add(Path{"spec", "expires"}, "is required, so that an old file cannot run again")
 	}
 	return op, errs
+}
+
+func (e *Errors) checkAction(op api.Operation) {
+	s := op.Spec
+	refuse := func(when bool, field, format string, args ...any) {
+		if when {
+			e.add(Path{"spec", field}, format, args...)
+		}
+	}
+	if !slices.Contains(actions, s.Action) {
+		refuse(slices.Contains(reserved, s.Action), "action", "%s is not available in this version of pgkeel", s.Action)
+		refuse(!slices.Contains(reserved, s.Action), "action", "must be switchover, restart, rebuild, promote or destroy")
+		return
+	}
+	stranger := func(pod string) bool { return pod != op.Cluster().Pod(max(names.Ordinal(pod), 0)) }
+	example := op.Cluster().Pod(1)
+
+	refuse(s.Instance != "" && stranger(s.Instance), "instance", "must be a pod of the cluster, such as %s", example)
+	refuse(s.Instance == "" && s.Action == api.Rebuild, "instance", "is required for a rebuild")
+	refuse(s.Instance != "" && s.Action == api.Destroy, "instance", "cannot be given: destroy deletes the whole cluster")
+	refuse(slices.Contains(s.PoweredOff, s.Instance), "instance", "cannot be one that is powered off")
+
+	refuse(slices.ContainsFunc(s.PoweredOff, stranger) || len(s.PoweredOff) > MaxInstances, "poweredOff", "must be pods of the cluster, such as %s", example)
+	refuse(len(s.PoweredOff) == 0 && s.Action == api.Promote, "poweredOff", "is required: name the pods to go on without, once their machines are off")
+	refuse(len(s.PoweredOff) > 0 && s.Action != api.Promote, "poweredOff", "is for promote only")
+
+	refuse(s.Token == "" && s.Action.NeedsToken(), "token", "is required, since %s can lose data; copy it from the cluster's status file", s.Action)
+	refuse(s.Token != "" && !s.Action.NeedsToken(), "token", "is for promote and destroy only")
 }

@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -34,7 +33,8 @@ var forbidden = []struct {
 	{"pgkeel sets it", []string{
 		"hot_standby", "primary_*", "recovery_*", "archive_*", "promote_trigger_file", "listen_addresses", "port",
 		"unix_socket_*", "ssl", "wal_retrieve_retry_interval", "wal_receiver_create_temp_slot", "logging_collector",
-		"log_destination", "lc_messages", "cluster_name", "password_encryption", "synchronized_standby_slots", "pgkeel.*",
+		"log_destination", "lc_messages", "cluster_name", "password_encryption", "pgkeel.*",
+		"synchronized_standby_slots", "sync_replication_slots",
 	}},
 	{"it names a command or a path", []string{
 		"*_command", "*.command", "*_file", "*.file", "*_filename", "*_dir", "*directory", "*_directories", "include*",
@@ -46,21 +46,15 @@ var forbidden = []struct {
 var harmless = []string{"recovery_prefetch"}
 
 func (e *Errors) checkParameters(parameters map[string]api.Value) {
-	at := Path{"spec", "postgres", "parameters"}
-	if len(parameters) > maxParameters {
-		e.add(at, "has more than %d entries", maxParameters)
-		return
-	}
 	spelling := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+	checkEach(e, Path{"spec", "postgres", "parameters"}, parameters, maxParameters, func(name string, value api.Value) string {
 		lower := strings.ToLower(name)
 		if other, ok := spelling[lower]; ok {
-			e.add(at.child(name), "is the same setting as %s", other)
-		} else if fault := parameterFault(lower, string(parameters[name])); fault != "" {
-			e.add(at.child(name), "%s", fault)
+			return "is the same setting as " + other
 		}
 		spelling[lower] = name
-	}
+		return parameterFault(lower, string(value))
+	})
 }
 
 func parameterFault(name, value string) string {

@@ -68,6 +68,9 @@ const (
 	Destroy    Action = "destroy"    // delete the cluster and its data; sync does this itself
 )
 
+// NeedsToken says whether the action can lose data, and so must quote the token in the cluster's status file.
+func (a Action) NeedsToken() bool { return a == Promote || a == Destroy }
+
 // Request is an Operation on its way to heal.
 type Request struct {
 	// ID is the same whenever the same Operation is read again, so that it runs once.
@@ -82,4 +85,6 @@ type Request struct {
 	Since time.Time `json:"since,omitzero"`
 	// PoweredOff are the pods that a promote goes on without.
 	PoweredOff []string `json:"poweredOff,omitempty"`
+	// Token is what the Operation quotes from the status file. sync has checked it before heal sees the Request.
+	Token string `json:"token,omitempty"`
 }

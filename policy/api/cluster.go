@@ -49,7 +49,10 @@ const (
 	Refused Phase = "Refused" // no spec was ever accepted
 	Held    Phase = "Held"    // the spec is good, but no instance may start yet
 	Gone    Phase = "Gone"    // it once held data, and pgkeel no longer runs it
-	Unknown Phase = "Unknown" // sync cannot read it from Kubernetes
+	Unknown Phase = "Unknown" // sync cannot read it from Kubernetes, or heal has fallen silent
+
+	Destroying Phase = "Destroying" // it is being deleted with its data, as was asked
+	Destroyed  Phase = "Destroyed"  // nothing is left of it, and its name is free
 )
 
 // The conditions of a PostgresCluster.
@@ -74,6 +77,10 @@ type Status struct {
 	Revision string `json:"revision,omitempty"`
 	// Paused is the scope of the pause in force.
 	Paused Scope `json:"paused,omitempty"`
+	// Warnings say what needs a person before it becomes a problem.
+	Warnings []string `json:"warnings,omitempty"`
+	// Waiting says what waits for a maintenance window, and until when.
+	Waiting string `json:"waiting,omitempty"`
 	// Instances are the pods.
 	Instances []Instance `json:"instances,omitempty"`
 	// ObservedGeneration is the generation of this object that the status answers.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pgkeel/pgkeel/policy/names"
@@ -29,8 +30,12 @@ type OperationSpec struct {
 	// Cluster is the cluster's name.
 	Cluster string `json:"cluster"`
 	Action  Action `json:"action"`
-	// Instance is the pod to move the primary to. Empty leaves the choice to pgkeel.
+	// Instance is the pod to restart, to rebuild or to make the primary. Only a rebuild needs one.
 	Instance string `json:"instance,omitempty"`
+	// PoweredOff are the pods that a promote goes on without. Their machines must be off.
+	PoweredOff []string `json:"poweredOff,omitempty"`
+	// Token is the one in the cluster's status file, for promote and destroy.
+	Token string `json:"token,omitempty"`
 	// Expires is the time after which the Operation no longer starts.
 	Expires time.Time `json:"expires"`
 }
@@ -44,12 +49,15 @@ func (o Operation) Cluster() names.Cluster {
 // restoring the file asks for nothing new.
 func (o Operation) Request() Request {
 	s := o.Spec
-	sum := sha256.Sum256(fmt.Appendln(nil, o.Cluster(), o.Metadata.Name, s.Action, s.Instance, s.Expires.Unix()))
+	off := slices.Compact(slices.Sorted(slices.Values(s.PoweredOff)))
+	sum := sha256.Sum256(fmt.Appendln(nil, o.Cluster(), o.Metadata.Name, s.Action, s.Instance, s.Expires.Unix(), off, s.Token))
 	return Request{
-		ID:       hex.EncodeToString(sum[:8]),
-		Name:     o.Metadata.Name,
-		Action:   s.Action,
-		Instance: s.Instance,
-		Expires:  s.Expires.UTC(),
+		ID:         hex.EncodeToString(sum[:8]),
+		Name:       o.Metadata.Name,
+		Action:     s.Action,
+		Instance:   s.Instance,
+		Expires:    s.Expires.UTC(),
+		PoweredOff: off,
+		Token:      s.Token,
 	}
 }

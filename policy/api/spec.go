@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pgkeel/pgkeel/policy/names"
 )
 
 // The defaults of a Spec.
@@ -36,6 +38,50 @@ type Spec struct {
 	RebuildAfter *metav1.Duration `json:"rebuildAfter,omitempty"`
 	// Maintenance holds, by name, the windows in which a change may restart instances. With none, it may at any time.
 	Maintenance map[string]Window `json:"maintenance,omitempty"`
+	// WhenRemoved says what becomes of the cluster once a commit removes its spec. The default is orphan.
+	// +kubebuilder:validation:Enum=orphan;destroy
+	WhenRemoved Fate `json:"whenRemoved,omitempty"`
+
+	// NodeSelector holds the labels that an instance's node must have.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Tolerations are those of the pods, by a name of your choice.
+	Tolerations map[string]corev1.Toleration `json:"tolerations,omitempty"`
+	// Affinity is that of a pod. It adds to pgkeel's preference for separate nodes and zones.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// PriorityClassName is that of the pods.
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// ImagePullSecrets names the Secrets to pull images with, each set to true.
+	ImagePullSecrets map[string]bool `json:"imagePullSecrets,omitempty"`
+	// Env holds further environment variables of PostgreSQL, by name.
+	Env map[string]Variable `json:"env,omitempty"`
+	// Labels are further labels of the pods.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are those of the pods.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Fate is what becomes of a cluster without a spec.
+type Fate string
+
+// The fates of a cluster.
+const (
+	FateOrphan  Fate = "orphan"  // it keeps running
+	FateDestroy Fate = "destroy" // it is deleted with its data
+)
+
+// Variable is the value of an environment variable, or where to find it.
+type Variable struct {
+	// Value is taken as it is written.
+	Value string `json:"value,omitempty"`
+	// Secret names a Secret in the cluster's namespace that holds the value.
+	Secret string `json:"secret,omitempty"`
+	// ConfigMap names a ConfigMap in the cluster's namespace that holds the value.
+	ConfigMap string `json:"configMap,omitempty"`
+	// Key is the value's key in the Secret or ConfigMap.
+	Key string `json:"key,omitempty"`
 }
 
 // Window is a stretch of time that recurs.
@@ -100,10 +146,40 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 type Storage struct {
 	// Size is the capacity of each volume.
 	Size resource.Quantity `json:"size"`
+	// MaxSize lets pgkeel grow the volumes up to this capacity before they fill.
+	MaxSize *resource.Quantity `json:"maxSize,omitempty"`
 	// Class names the StorageClass to use or to copy. Without it and a provisioner, the default class serves.
 	Class string `json:"class,omitempty"`
 	// Provisioner, with Parameters, defines a StorageClass in place of Class.
 	Provisioner string `json:"provisioner,omitempty"`
 	// Parameters are handed to Provisioner.
 	Parameters map[string]string `json:"parameters,omitempty"`
+	// WAL gives each instance a second volume, for its write-ahead log.
+	WAL *WAL `json:"wal,omitempty"`
+}
+
+// WAL describes each instance's volume for the write-ahead log.
+type WAL struct {
+	// Size is the capacity of each volume.
+	Size resource.Quantity `json:"size"`
+	// MaxSize lets pgkeel grow the volumes up to this capacity before they fill.
+	MaxSize *resource.Quantity `json:"maxSize,omitempty"`
+	// Class names the StorageClass to use or to copy. The default is that of the data.
+	Class string `json:"class,omitempty"`
+}
+
+// Volumes describes each volume of an instance by itself, under names.DataVolume and names.WALVolume.
+func (s Storage) Volumes() map[string]Storage {
+	data := s
+	data.WAL = nil
+	volumes := map[string]Storage{names.DataVolume: data}
+	if s.WAL != nil {
+		wal := data
+		if s.WAL.Class != "" {
+			wal = Storage{Class: s.WAL.Class}
+		}
+		wal.Size, wal.MaxSize = s.WAL.Size, s.WAL.MaxSize
+		volumes[names.WALVolume] = wal
+	}
+	return volumes
 }

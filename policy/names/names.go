@@ -42,6 +42,15 @@ func (c Cluster) Accepted() string { return c.Name + "-accepted" }
 // Record is the ConfigMap in which heal keeps the record and tells sync what is.
 func (c Cluster) Record() string { return c.Name + "-record" }
 
+// Tombstone is the ConfigMap from which sync finishes a destruction once Accepted is gone.
+func (c Cluster) Tombstone() string { return c.Name + "-tombstone" }
+
+// ParseClaim tells which volume of which pod a claim's name stands for, if it is one of the cluster's.
+func (c Cluster) ParseClaim(claim string) (volume, pod string, ok bool) {
+	volume, pod, _ = strings.Cut(claim, "-")
+	return volume, pod, (volume == DataVolume || volume == WALVolume) && pod == c.Pod(Ordinal(pod))
+}
+
 // Pod is the name of the pod with that ordinal.
 func (c Cluster) Pod(ordinal int) string { return c.Name + "-" + strconv.Itoa(ordinal) }
 
@@ -53,6 +62,9 @@ func Claim(pod string) string { return DataVolume + "-" + pod }
 
 // WALClaim is the name of a pod's WAL claim, where the spec asks for one.
 func WALClaim(pod string) string { return WALVolume + "-" + pod }
+
+// HealLease is the Lease that heal renews for as long as it reports.
+const HealLease = "pgkeel-heal"
 
 // Ordinal is the number that ends a pod's name, or -1.
 func Ordinal(pod string) int {
@@ -96,6 +108,8 @@ const (
 	AnnotationClaim = "pgkeel.dev/claim"
 	// LabelSuperseded is "true" on a retained volume whose claim has since been rebuilt on another.
 	LabelSuperseded = "pgkeel.dev/superseded"
+	// AnnotationKeep on a volume says why pgkeel never frees it.
+	AnnotationKeep = "pgkeel.dev/keep"
 )
 
 // Keys in ConfigMaps and Secrets.

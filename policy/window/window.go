@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	_ "time/tzdata" // the image has no zone files
 
 	"github.com/robfig/cron/v3"
 

@@ -65,10 +65,49 @@ spec:
           spec:
             description: Spec is what people declare about a cluster.
             properties:
+              affinity:
+                description: Affinity is that of a pod. It adds to pgkeel's preference
+                  for separate nodes and zones.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Annotations are those of the pods.
+                type: object
+              env:
+                additionalProperties:
+                  description: Variable is the value of an environment variable, or
+                    where to find it.
+                  properties:
+                    configMap:
+                      description: ConfigMap names a ConfigMap in the cluster's namespace
+                        that holds the value.
+                      type: string
+                    key:
+                      description: Key is the value's key in the Secret or ConfigMap.
+                      type: string
+                    secret:
+                      description: Secret names a Secret in the cluster's namespace
+                        that holds the value.
+                      type: string
+                    value:
+                      description: Value is taken as it is written.
+                      type: string
+                  type: object
+                description: Env holds further environment variables of PostgreSQL,
+                  by name.
+                type: object
               failureTimeout:
                 description: FailureTimeout is how long the primary may be silent
                   before its standbys report it lost.
                 type: string
+              imagePullSecrets:
+                additionalProperties:
+                  type: boolean
+                description: ImagePullSecrets names the Secrets to pull images with,
+                  each set to true.
+                type: object
               instances:
                 description: 'Instances is the number of PostgreSQL servers: one primary,
                   the rest standbys.'
@@ -76,9 +115,49 @@ spec:
                 maximum: 9
                 minimum: 0
                 type: integer
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels are further labels of the pods.
+                type: object
+              maintenance:
+                additionalProperties:
+                  description: Window is a stretch of time that recurs.
+                  properties:
+                    length:
+                      description: Length is how long it stays open.
+                      type: string
+                    schedule:
+                      description: 'Schedule is when it opens: the five fields of
+                        cron, minutes first.'
+                      type: string
+                    timeZone:
+                      description: TimeZone is a name such as Europe/Berlin. The default
+                        is UTC.
+                      type: string
+                  required:
+                  - length
+                  - schedule
+                  type: object
+                description: Maintenance holds, by name, the windows in which a change
+                  may restart instances. With none, it may at any time.
+                type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: NodeSelector holds the labels that an instance's node
+                  must have.
+                type: object
               postgres:
                 description: Postgres chooses and configures the server.
                 properties:
+                  hba:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      HBA holds lines of pg_hba.conf by name. They apply in the order of their names, after pgkeel's own and
+                      before the rule that admits any client with TLS and a password.
+                    type: object
                   image:
                     description: Image is a stock PostgreSQL image, version 14 to
                       18.
@@ -93,6 +172,9 @@ spec:
                 required:
                 - image
                 type: object
+              priorityClassName:
+                description: PriorityClassName is that of the pods.
+                type: string
               rebuildAfter:
                 description: RebuildAfter is how long a standby may be gone before
                   it is rebuilt on a new volume.
@@ -163,6 +245,14 @@ spec:
                     description: Class names the StorageClass to use or to copy. Without
                       it and a provisioner, the default class serves.
                     type: string
+                  maxSize:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: MaxSize lets pgkeel grow the volumes up to this capacity
+                      before they fill.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                   parameters:
                     additionalProperties:
                       type: string
@@ -179,9 +269,83 @@ spec:
                     description: Size is the capacity of each volume.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                  wal:
+                    description: WAL gives each instance a second volume, for its
+                      write-ahead log.
+                    properties:
+                      class:
+                        description: Class names the StorageClass to use or to copy.
+                          The default is that of the data.
+                        type: string
+                      maxSize:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: MaxSize lets pgkeel grow the volumes up to this
+                          capacity before they fill.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      size:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Size is the capacity of each volume.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    required:
+                    - size
+                    type: object
                 required:
                 - size
                 type: object
+              tolerations:
+                additionalProperties:
+                  description: |-
+                    The pod this Toleration is attached to tolerates any taint that matches
+                    the triple <key,value,effect> using the matching operator <operator>.
+                  properties:
+                    effect:
+                      description: |-
+                        Effect indicates the taint effect to match. Empty means match all taint effects.
+                        When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                      type: string
+                    key:
+                      description: |-
+                        Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                        If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                      type: string
+                    operator:
+                      description: |-
+                        Operator represents a key's relationship to the value.
+                        Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                        Exists is equivalent to wildcard for value, so that a pod can
+                        tolerate all taints of a particular category.
+                        Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                      type: string
+                    tolerationSeconds:
+                      description: |-
+                        TolerationSeconds represents the period of time the toleration (which must be
+                        of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                        it is not set, which means tolerate the taint forever (do not evict). Zero and
+                        negative values will be treated as 0 (evict immediately) by the system.
+                      format: int64
+                      type: integer
+                    value:
+                      description: |-
+                        Value is the taint value the toleration matches to.
+                        If the operator is Exists, the value should be empty, otherwise just a regular string.
+                      type: string
+                  type: object
+                description: Tolerations are those of the pods, by a name of your
+                  choice.
+                type: object
+              whenRemoved:
+                description: WhenRemoved says what becomes of the cluster once a commit
+                  removes its spec. The default is orphan.
+                enum:
+                - orphan
+                - destroy
+                type: string
             required:
             - postgres
             - storage
@@ -254,6 +418,10 @@ spec:
                 items:
                   description: Instance is one pod.
                   properties:
+                    foreign:
+                      description: Foreign says that its volume holds data that is
+                        not this cluster's.
+                      type: boolean
                     name:
                       type: string
                     node:
@@ -261,16 +429,49 @@ spec:
                     problem:
                       description: Problem says why the instance takes no clients.
                       type: string
+                    progress:
+                      description: Progress is how far a clone has come, in steps
+                        of ten percent.
+                      type: integer
+                    repaired:
+                      description: Repaired is when its data last came by a rewind
+                        or a clone.
+                      type: object
                     role:
                       description: Role is "primary" or "standby" while the instance
                         takes clients, and empty otherwise.
                       type: string
+                    volumes:
+                      additionalProperties:
+                        description: Volume is one disk as its agent measures it,
+                          coarsely enough to change seldom.
+                        properties:
+                          fsync:
+                            description: Fsync is the 99th percentile of its recent
+                              fsyncs, such as "2ms". Every commit waits for one.
+                            type: string
+                          size:
+                            description: Size is that of the file system, in bytes.
+                            format: int64
+                            type: integer
+                          used:
+                            description: Used is the percentage in use, rounded up
+                              to a multiple of five.
+                            type: integer
+                        required:
+                        - size
+                        - used
+                        type: object
+                      description: Volumes are its disks, by names.DataVolume and
+                        names.WALVolume, while its agent is heard.
+                      type: object
                     voter:
                       description: Voter says that the instance counts towards commits
                         and failovers.
                       type: boolean
                   required:
                   - name
+                  - repaired
                   type: object
                 type: array
               message:
@@ -297,6 +498,16 @@ spec:
                 description: 'Serving is how many instances take clients, out of how
                   many are wanted: "2/3".'
                 type: string
+              waiting:
+                description: Waiting says what waits for a maintenance window, and
+                  until when.
+                type: string
+              warnings:
+                description: Warnings say what needs a person before it becomes a
+                  problem.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec
