@@ -1,6 +1,10 @@
 package api
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pgkeel/pgkeel/policy/names"
@@ -42,6 +46,13 @@ type PostgresCluster struct {
 // ID names the cluster.
 func (c *PostgresCluster) ID() names.Cluster {
 	return names.Cluster{Namespace: c.Namespace, Name: c.Name}
+}
+
+// Digest is the same for two declarations that ask for the same.
+func (c *PostgresCluster) Digest() string {
+	content, _ := json.Marshal([]any{c.Spec.WithDefaults(), metav1.ObjectMeta{Labels: c.Labels, Annotations: c.Annotations}}) // plain data
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:8])
 }
 
 // The phases that sync reports where heal has nothing to look after.

@@ -59,6 +59,9 @@ type Instance struct {
 	// Foreign says that its volume holds data that is not this cluster's.
 	Foreign bool `json:"foreign,omitempty"`
 	// Repaired is when its data last came by a rewind or a clone.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +optional
 	Repaired time.Time `json:"repaired,omitzero"`
 	// Volumes are its disks, by names.DataVolume and names.WALVolume, while its agent is heard.
 	Volumes map[string]Volume `json:"volumes,omitempty"`

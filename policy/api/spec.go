@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -182,4 +183,20 @@ func (s Storage) Volumes() map[string]Storage {
 		volumes[names.WALVolume] = wal
 	}
 	return volumes
+}
+
+// SameClass says whether both ask for their StorageClass in the same words.
+func (s Storage) SameClass(other Storage) bool {
+	return s.Class == other.Class && s.Provisioner == other.Provisioner && maps.Equal(s.Parameters, other.Parameters)
+}
+
+// Replaces says whether volumes that were made for the old description may be unable to meet this one.
+func (s Storage) Replaces(old Storage) bool {
+	before := old.Volumes()
+	for name, volume := range s.Volumes() {
+		if was, ok := before[name]; !ok || !volume.SameClass(was) || volume.Size.Cmp(was.Size) < 0 {
+			return true
+		}
+	}
+	return false
 }

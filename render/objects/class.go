@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,15 @@ type Class struct {
 	Name string `json:"name"`
 	// Rendered is set where the class is one that pgkeel makes.
 	Rendered *storagev1.StorageClass `json:"rendered,omitempty"`
+	// FileServer says that its volumes are NFS or the like, and no block devices.
+	FileServer bool `json:"fileServer,omitempty"`
+}
+
+var fileServers = regexp.MustCompile(`(?i)nfs|\befs\b|cephfs|gluster|\bsmb\b|\bcifs\b|\bfile(store)?\b|juicefs|ontap-nas`)
+
+func isFileServer(class *storagev1.StorageClass) bool {
+	hints := []string{class.Provisioner, class.Parameters["backendType"], class.Parameters["protocol"], class.Parameters["csi.storage.k8s.io/fstype"]}
+	return slices.ContainsFunc(append(hints, class.MountOptions...), fileServers.MatchString)
 }
 
 // ChooseClass finds or renders a class that binds late, so that a volume is made where its pod can run.
@@ -43,9 +53,9 @@ func ChooseClass(storage api.Storage, existing []*storagev1.StorageClass) (Class
 	})
 	switch {
 	case len(candidates) == 0 && storage.Class != "":
-		return Class{}, fmt.Errorf("spec.storage.class: there is no StorageClass %s", storage.Class)
+		return Class{}, fmt.Errorf("there is no StorageClass %s", storage.Class)
 	case len(candidates) == 0:
-		return Class{}, errors.New("spec.storage.class: is required, because there is no default StorageClass")
+		return Class{}, errors.New("is required, because there is no default StorageClass")
 	}
 	// Of several defaults, Kubernetes takes the newest.
 	base := slices.MaxFunc(candidates, func(a, b *storagev1.StorageClass) int {
@@ -53,9 +63,9 @@ func ChooseClass(storage api.Storage, existing []*storagev1.StorageClass) (Class
 	})
 	switch {
 	case base.VolumeBindingMode != nil && *base.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer:
-		return Class{Name: base.Name}, nil
+		return Class{Name: base.Name, FileServer: isFileServer(base)}, nil
 	case base.Provisioner == staticProvisioner:
-		return Class{}, fmt.Errorf("spec.storage.class: %s has static volumes, so it must be WaitForFirstConsumer itself", base.Name)
+		return Class{}, fmt.Errorf("%s has static volumes, so it must be WaitForFirstConsumer itself", base.Name)
 	}
 	return twin(base)
 }
@@ -79,5 +89,5 @@ func twin(base *storagev1.StorageClass) (Class, error) {
 	sum := sha256.Sum256(content)
 	class.Name = "pgkeel-" + hex.EncodeToString(sum[:5])
 	class.Labels = map[string]string{"app.kubernetes.io/managed-by": "pgkeel"}
-	return Class{Name: class.Name, Rendered: class}, nil
+	return Class{Name: class.Name, Rendered: class, FileServer: isFileServer(class)}, nil
 }

@@ -22,8 +22,8 @@ type Cluster struct {
 	Spec api.Spec
 	// Agent is the image that brings the agent.
 	Agent Image
-	// Class names the StorageClass of new claims.
-	Class string
+	// Disks say what new claims ask for.
+	Disks Disks
 }
 
 // Image is a container image and when to pull it.
@@ -109,11 +109,11 @@ func (c Cluster) Budget() *policyv1.PodDisruptionBudget {
 	}
 }
 
-// Accepted is the ConfigMap that holds sync's documents.
-func (c Cluster) Accepted(data map[string]string) *corev1.ConfigMap {
+// ConfigMap holds sync's documents.
+func (c Cluster) ConfigMap(name string, data map[string]string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-		ObjectMeta: meta(c.Cluster, c.Cluster.Accepted()),
+		ObjectMeta: meta(c.Cluster, name),
 		Data:       data,
 	}
 }

@@ -25,6 +25,7 @@ func TestWhatNeedsNoRestartLeavesTheStatefulSetAlone(t *testing.T) {
 	changed := shop
 	changed.Spec.Instances, changed.Spec.FailureTimeout = new(int32(5)), &metav1.Duration{Duration: time.Minute}
 	changed.Spec.Postgres.Parameters, changed.Spec.Storage.Size = map[string]api.Value{"jit": "off"}, resource.MustParse("9Gi")
+	changed.Spec.Postgres.HBA, changed.Spec.WhenRemoved = map[string]string{"a": "host all all all reject"}, api.FateDestroy
 	if live := shop.StatefulSet(nil); !reflect.DeepEqual(changed.StatefulSet(live), live) {
 		t.Error("it changed")
 	}
@@ -89,6 +90,17 @@ func TestClassesAlwaysBindLate(t *testing.T) {
 	for name, want := range map[string]string{"static": "static volumes", "none": "no StorageClass none", "": "no default"} {
 		if _, err := ChooseClass(api.Storage{Class: name}, existing); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("class %q: got %v", name, err)
+		}
+	}
+}
+
+func TestFileServersAreToldFromDisks(t *testing.T) {
+	for provisioner, want := range map[string]bool{
+		"nfs.csi.k8s.io": true, "efs.csi.aws.com": true, "file.csi.azure.com": true, "filestore.csi.storage.gke.io": true, "rook-ceph.cephfs.csi.ceph.com": true,
+		"ebs.csi.aws.com": false, "disk.csi.azure.com": false, "rbd.csi.ceph.com": false, "zfs.csi.openebs.io": false,
+	} {
+		if class, err := ChooseClass(api.Storage{Provisioner: provisioner}, nil); err != nil || class.FileServer != want {
+			t.Errorf("%s: got %+v, %v", provisioner, class, err)
 		}
 	}
 }

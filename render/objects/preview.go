@@ -4,19 +4,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
 )
 
 // Preview renders the manifests of a new cluster as far as that is possible without live facts. The Secrets
 // show their keys, and no generated values.
 func Preview(declared *api.PostgresCluster, agent Image) ([]map[string]any, error) {
-	c := Cluster{Cluster: declared.ID(), Spec: declared.Spec, Agent: agent, Class: declared.Spec.Storage.Class}
+	c := Cluster{Cluster: declared.ID(), Spec: declared.Spec, Agent: agent, Disks: Disks{Edition: 1, Volumes: map[string]Disk{}}}
 	all := []metav1.Object{c.Mirror(declared.Labels, declared.Annotations)}
-	if declared.Spec.Storage.Provisioner != "" {
-		class, err := ChooseClass(declared.Spec.Storage, nil)
-		if err != nil {
-			return nil, err
+	for name, storage := range declared.Spec.Storage.Volumes() {
+		class := Class{Name: storage.Class}
+		if storage.Provisioner != "" {
+			var err error
+			if class, err = ChooseClass(storage, nil); err != nil {
+				return nil, err
+			}
 		}
-		c.Class, all = class.Name, append(all, class.Rendered)
+		c.Disks.Volumes[name] = Disk{Class: class, Size: storage.Size}
+	}
+	if class := c.Disks.Volumes[names.DataVolume].Class.Rendered; class != nil {
+		all = append(all, class)
 	}
 	for _, secret := range c.Secrets(Credentials{}) {
 		for key := range secret.Data {

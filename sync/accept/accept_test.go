@@ -21,7 +21,7 @@ var (
 )
 
 func running() *State {
-	return &State{ID: shop, Accepted: api.Accepted{Format: api.AcceptedFormat, Spec: api.Spec{}.WithDefaults()}}
+	return &State{ID: shop, Accepted: api.Accepted{Format: api.AcceptedFormat, Spec: api.Spec{}.WithDefaults()}, Ledger: Ledger{Watching: true, Token: "first"}}
 }
 
 func volume(name, claim string, labels map[string]string) *corev1.PersistentVolume {

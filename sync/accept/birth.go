@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,13 +12,6 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/sync/status"
 )
-
-// Storage is what exists of a cluster's data.
-type Storage struct {
-	Claims []*corev1.PersistentVolumeClaim
-	// Volumes are those that carry the cluster's labels, bound or not.
-	Volumes []*corev1.PersistentVolume
-}
 
 // UpdateBirth allows an empty database only on proof that the cluster had no earlier life. Once given, the
 // permission lasts until the database exists, since the birth itself makes volumes.
@@ -57,6 +49,10 @@ type Start struct {
 
 // PlanStart makes sure that a new StatefulSet finds all the data there is, and leaves no running pod out.
 func (s *State) PlanStart(health *api.Health, storage Storage, pods []string) Start {
+	// A StatefulSet that was only being replaced goes on where it was, unless the claims have gone too.
+	if replacing := s.Ledger.Replacing; replacing != nil && slices.ContainsFunc(storage.Claims, isBound) {
+		return Start{Replicas: replacing.Replicas}
+	}
 	claims := map[string]*corev1.PersistentVolumeClaim{}
 	for _, claim := range storage.Claims {
 		if claim.DeletionTimestamp != nil {
@@ -101,7 +97,7 @@ func (s *State) PlanStart(health *api.Health, storage Storage, pods []string) St
 // mayRebind leaves out the volumes that were replaced, are being deleted, or have been given to another claim.
 func (s *State) mayRebind(volume *corev1.PersistentVolume) bool {
 	name, ref := volume.Annotations[names.AnnotationClaim], volume.Spec.ClaimRef
-	return strings.HasPrefix(name, names.Claim(s.ID.Name)+"-") &&
-		volume.Labels[names.LabelSuperseded] != "true" && volume.DeletionTimestamp == nil &&
+	_, _, ours := s.ID.ParseClaim(name)
+	return ours && volume.Labels[names.LabelSuperseded] != "true" && volume.DeletionTimestamp == nil &&
 		(ref == nil || ref.Namespace == s.ID.Namespace && ref.Name == name)
 }

@@ -1,10 +1,13 @@
 package accept
 
 import (
+	"crypto/rand"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/sync/status"
 )
 
 const (
@@ -44,20 +47,60 @@ func (s *State) UpdateRequests(git Git, health *api.Health, now time.Time) {
 
 	var requests []api.Request
 	for _, request := range slices.Concat(s.Requests, declared) {
-		passed := holds(s.Requests, request.ID)
-		switch {
-		case ended(request.ID), holds(requests, request.ID), !holds(declared, request.ID):
-		case now.After(request.Expires.Add(ResultGrace)), now.After(request.Expires) && !passed:
-			collect(api.Result{ID: request.ID, Name: request.Name, Message: "it expired", Expires: request.Expires})
-		case passed, s.Pause.ScopeAt(now) != api.ScopeAll && !git.Status.Unreadable[s.ID]:
+		if ended(request.ID) || holds(requests, request.ID) {
+			continue
+		}
+		switch passed, failure := holds(s.Requests, request.ID), s.failure(request, declared, now); {
+		case failure != "":
+			collect(resultOf(request, false, failure))
+		case passed:
+			requests = append(requests, request)
+		case !s.mustWait(request, git, now):
+			if request.Action.NeedsToken() {
+				s.Ledger.Token = newToken()
+			}
+			request.Since = now.UTC()
 			requests = append(requests, request)
 		}
 	}
+	s.Ledger.Watching = s.Ledger.Watching || git.Source != nil
 	// Results go only when another comes, so that time alone makes no commit.
 	if n := len(results) - keptResults; n > 0 && len(results) > len(s.Ledger.Results) {
 		results = slices.Concat(slices.DeleteFunc(slices.Clone(results[:n]), needless), results[n:])
 	}
 	s.Requests, s.Ledger.Results = requests, results
+}
+
+// failure says why a request that has no result yet ends here, if it does.
+func (s *State) failure(request api.Request, declared []api.Request, now time.Time) string {
+	switch passed := holds(s.Requests, request.ID); {
+	case passed && now.After(request.Expires.Add(ResultGrace)):
+		return "it had not ended when it expired"
+	case passed && !holds(declared, request.ID) && !request.Action.NeedsToken():
+		return "its file was removed before it ended"
+	case passed:
+	case now.After(request.Expires):
+		return "it expired"
+	case !s.Ledger.Watching:
+		return "it is older than all that Kubernetes knows of the cluster, so it may have run before; write a new one"
+	case request.Action.NeedsToken() && request.Token != s.Ledger.Token:
+		return "its token is not the one in " + status.File(s.ID) + " on the status branch"
+	case request.Action == api.Destroy && !s.Ledger.Orphaned:
+		return "the spec is still declared; remove it, and write a new Operation"
+	}
+	return ""
+}
+
+// mustWait also holds a request back while the results of earlier ones cannot be read.
+func (s *State) mustWait(request api.Request, git Git, now time.Time) bool {
+	return s.Pause.ScopeAt(now) == api.ScopeAll || request.Action == api.Destroy && s.Frozen(now) || git.Status.Unreadable[s.ID]
+}
+
+// newToken starts with letters, so that YAML never reads it as a number.
+func newToken() string { return "tok-" + strings.ToLower(rand.Text()[:16]) }
+
+func resultOf(request api.Request, succeeded bool, message string) api.Result {
+	return api.Result{ID: request.ID, Name: request.Name, Succeeded: succeeded, Message: message, Expires: request.Expires}
 }
 
 func holds(requests []api.Request, id string) bool {

@@ -44,10 +44,64 @@ func (s *State) UpdatePauses(git Git, object *unstructured.Unstructured, now tim
 			}
 		}
 	}
+	_, wasSet := s.Annotated()
 	flag, set, annotate := s.annotationFlag(git, object)
 	if set {
 		flags = append(flags, flag)
 	}
+	// The hold shares its file with the annotation, so resuming either ends it.
+	if hold, held := s.flag(status.Rollout, false); held && (set || !wasSet) && (git.Status == nil || !git.Status.Resumed(s.ID, hold)) {
+		flags = append(flags, hold)
+	}
+	s.setFlags(flags, now)
+	return annotate
+}
+
+// HoldRollout pauses changes once heal says that the spec in force broke an instance. It does so once for each
+// spec, so that a resume lasts.
+func (s *State) HoldRollout(health *api.Health, now time.Time) {
+	if health == nil || health.Halted == "" || health.Observed.Before(s.Changed) || s.Ledger.Halted || !s.HasSpec() {
+		return
+	}
+	s.Ledger.Halted = true
+	hold := api.Pause{Scope: api.ScopeChanges, Reason: pause.Reason("the rollout stopped: " + health.Halted)}
+	s.setFlags(append(s.peoplesFlags(), status.Flag{Place: status.Rollout, Pause: hold}), now)
+}
+
+// EndHold lets the next rollout go ahead.
+func (s *State) EndHold(now time.Time) {
+	s.Ledger.Halted = false
+	s.setFlags(s.peoplesFlags(), now)
+}
+
+// Frozen says whether a pause keeps new specs out. pgkeel's own does not: a new spec is what it waits for.
+func (s *State) Frozen(now time.Time) bool {
+	return slices.ContainsFunc(s.peoplesFlags(), func(flag status.Flag) bool { return flag.ScopeAt(now) != "" })
+}
+
+func (s *State) peoplesFlags() []status.Flag {
+	return slices.DeleteFunc(slices.Clone(s.Ledger.Flags), func(flag status.Flag) bool { return flag.Place == status.Rollout })
+}
+
+// longAfter is when a pause may have been forgotten. That is sooner where nothing heals under it.
+func longAfter(flag status.Flag) time.Time {
+	if flag.Scope == api.ScopeAll {
+		return flag.Since.Add(time.Hour)
+	}
+	return flag.Since.Add(24 * time.Hour)
+}
+
+// longPaused is since when a pause of the scope in force has lasted, if that is long.
+func (s *State) longPaused(now time.Time) time.Time {
+	for _, flag := range s.Ledger.Flags {
+		if s.Pause != nil && flag.ScopeAt(now) == s.Pause.Scope && !now.Before(longAfter(flag)) {
+			return flag.Since.Truncate(time.Second)
+		}
+	}
+	return time.Time{}
+}
+
+func (s *State) setFlags(flags []status.Flag, now time.Time) {
 	pauses := make([]api.Pause, len(flags))
 	for i := range flags {
 		if flags[i].Since.IsZero() {
@@ -56,7 +110,6 @@ func (s *State) UpdatePauses(git Git, object *unstructured.Unstructured, now tim
 		pauses[i] = flags[i].Pause
 	}
 	s.Ledger.Flags, s.Pause = slices.Clip(flags), pause.Strictest(pauses, now)
-	return annotate
 }
 
 func (s *State) fileFlag(git Git, place status.Place, fleet bool, now time.Time) (status.Flag, bool) {

@@ -25,15 +25,22 @@ func (s *State) Unconfirmed(health *api.Health, now time.Time) time.Duration {
 	if health != nil && observed.Before(s.Ledger.SpecChanged) {
 		wait = max(wait, s.Ledger.SpecChanged.Add(healPatience).Sub(now))
 	}
+	if replacing := s.Ledger.Replacing; replacing != nil {
+		wait = max(wait, replacing.Since.Add(healPatience).Sub(now))
+	}
 	return min(max(wait, 0), healPatience)
 }
 
 // Report puts together what sync and heal know. Hold says why no instance may start, if none may.
-func (s *State) Report(health *api.Health, hold string) status.Report {
+func (s *State) Report(health *api.Health, hold string, now time.Time) status.Report {
 	l := s.Ledger
 	r := status.Report{
 		Revision: l.Revision, Generation: l.Generation, Refused: l.Refused, Orphaned: l.Orphaned,
 		Paused: s.Pause, Flags: l.Flags, SystemID: s.Birth.SystemID, Operations: l.Results,
+		RefusedDigest: l.RefusedDigest, Spared: l.Spared, Growth: l.Growth, Token: l.Token, LongPaused: s.longPaused(now),
+	}
+	if s.HasSpec() {
+		r.Digest = s.digest()
 	}
 	switch {
 	case !s.HasSpec() && l.Refused != "":
@@ -49,6 +56,7 @@ func (s *State) Report(health *api.Health, hold string) status.Report {
 	default:
 		r.Phase, r.Message, r.Primary = health.Phase, health.Message, health.Primary
 		r.Term, r.Copies, r.Instances = health.Term, health.Copies, health.Instances
+		r.Warnings, r.Waiting = health.Warnings, health.Waiting
 		serving := 0
 		for _, instance := range health.Instances {
 			if instance.Role != "" {
@@ -56,11 +64,20 @@ func (s *State) Report(health *api.Health, hold string) status.Report {
 			}
 		}
 		r.Serving = fmt.Sprintf("%d/%d", serving, *s.Spec.Instances)
-		if settled := r.Phase == api.Ready || r.Phase == api.Hibernated; settled && health.Observed.Before(l.SpecChanged) {
+		switch settled := r.Phase == api.Ready || r.Phase == api.Hibernated; {
+		case settled && l.Replacing != nil:
+			r.Phase, r.Message = api.Updating, "replacing the StatefulSet, while its pods keep running"
+		case settled && health.Observed.Before(l.SpecChanged):
 			r.Phase, r.Message = api.Updating, "waiting for heal to take up the spec"
 		}
 	}
 	return r
+}
+
+func (s *State) digest() string {
+	cluster := api.PostgresCluster{Spec: s.Spec}
+	cluster.Labels, cluster.Annotations = s.Ledger.Labels, s.Ledger.Annotations
+	return cluster.Digest()
 }
 
 // NextDeadline is when the state will change by time alone. It is zero for never.
@@ -73,6 +90,7 @@ func (s *State) NextDeadline(now time.Time) time.Time {
 	}
 	for _, flag := range s.Ledger.Flags {
 		consider(flag.Until)
+		consider(longAfter(flag))
 	}
 	for _, request := range s.Requests {
 		consider(request.Expires.Add(ResultGrace))

@@ -21,12 +21,12 @@ type Proposal struct {
 	generation int64
 }
 
-// Refusal words a fault of the proposal for the status.
-func (p *Proposal) Refusal(fault string) string {
-	if p.unit == "" {
-		return fault
+// Refuse notes a fault of the proposal.
+func (s *State) Refuse(p *Proposal, fault string) {
+	if p.unit != "" {
+		fault = source.Problem{File: p.unit, Message: fault}.Error()
 	}
-	return source.Problem{File: p.unit, Message: fault}.Error()
+	s.Ledger.Refused, s.Ledger.RefusedDigest = fault, p.Cluster.Digest()
 }
 
 // Applied says whether the PostgresCluster object, which may be nil, is someone else's declaration and not
@@ -43,6 +43,9 @@ func (s *State) Declared(git Git, object *unstructured.Unstructured) bool {
 // Propose finds the spec that is declared now, and notes whether the cluster is refused or orphaned.
 // It returns nil if there is no good spec.
 func (s *State) Propose(git Git, object *unstructured.Unstructured, bounds admit.Bounds) *Proposal {
+	if git.Source != nil {
+		s.Ledger.RefusedDigest = ""
+	}
 	var proposal *Proposal
 	switch {
 	case s.Applied(object):
@@ -52,6 +55,7 @@ func (s *State) Propose(git Git, object *unstructured.Unstructured, bounds admit
 	case s.Ledger.Origin == FromKubernetes:
 		s.Ledger.Refused, s.Ledger.Orphaned = "", true
 	}
+	s.updateFate(git)
 	if proposal == nil {
 		return nil
 	}
@@ -60,7 +64,7 @@ func (s *State) Propose(git Git, object *unstructured.Unstructured, bounds admit
 		errs = append(errs, admit.Change(s.Spec, proposal.Cluster.Spec)...)
 	}
 	if errs != nil {
-		s.Ledger.Refused = proposal.Refusal(errs.String())
+		s.Refuse(proposal, errs.String())
 		return nil
 	}
 	return proposal
@@ -72,6 +76,9 @@ func (s *State) proposeObject(git Git, object *unstructured.Unstructured) *Propo
 		s.Ledger.Rival = ""
 		if declared := git.Source.Clusters[s.ID]; declared != nil {
 			s.Ledger.Rival = declared.Unit
+			if declared.Cluster != nil {
+				s.Ledger.RefusedDigest = declared.Cluster.Digest()
+			}
 		}
 	}
 	if s.Ledger.Rival != "" {
@@ -83,7 +90,7 @@ func (s *State) proposeObject(git Git, object *unstructured.Unstructured) *Propo
 		"spec":       object.Object["spec"],
 	})
 	if errs != nil {
-		s.Ledger.Refused = errs.String()
+		s.Ledger.Refused, s.Ledger.RefusedDigest = errs.String(), ""
 		return nil
 	}
 	return &Proposal{Cluster: cluster, origin: FromKubernetes, generation: object.GetGeneration()}
@@ -91,6 +98,9 @@ func (s *State) proposeObject(git Git, object *unstructured.Unstructured) *Propo
 
 func (s *State) proposeSource(git Git) *Proposal {
 	declared := git.Source.Clusters[s.ID]
+	if declared == nil && len(git.Source.Pending) > 0 {
+		return nil // it may be in a unit that is still being built
+	}
 	s.Ledger.Rival, s.Ledger.Refused, s.Ledger.Orphaned = "", "", false
 	if declared == nil {
 		if problem, ok := git.Source.Broken[s.Ledger.Unit]; ok {
@@ -121,6 +131,9 @@ func (s *State) IsNew(p *Proposal) bool {
 
 // Take puts the proposal in force.
 func (s *State) Take(p *Proposal) {
+	if s.Ledger.Token == "" {
+		s.Ledger.Token = newToken()
+	}
 	s.Format, s.Spec = api.AcceptedFormat, p.Cluster.Spec
 	l := &s.Ledger
 	l.Format, l.Origin, l.Revision, l.Generation = LedgerFormat, p.origin, p.revision, p.generation

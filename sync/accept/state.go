@@ -24,6 +24,8 @@ type State struct {
 	ID names.Cluster
 	api.Accepted
 	Ledger Ledger
+	// declaredIn is the Git.Lineage in which this leader last saw the spec, or 0.
+	declaredIn int
 }
 
 // Origin says who declares a cluster.
@@ -49,16 +51,33 @@ type Ledger struct {
 	// Labels and Annotations are those of the spec in Git.
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
-	// Agent and Class are pinned, so that neither an upgrade under a pause nor a new default class changes anything.
+	// Agent is pinned, so that an upgrade changes nothing under a pause.
 	Agent objects.Image `json:"agent"`
-	Class objects.Class `json:"class"`
+	Disks objects.Disks `json:"disks"`
+	// Growth tells of the last automatic growth of each kind of volume.
+	Growth map[string]string `json:"growth,omitempty"`
+	// Replacing is set from before the StatefulSet is deleted for its claim templates until the next one is seen.
+	Replacing *Replacement `json:"replacing,omitempty"`
 
-	Refused  string        `json:"refused,omitempty"`
-	Orphaned bool          `json:"orphaned,omitempty"`
-	Flags    []status.Flag `json:"flags,omitempty"`
+	Refused       string `json:"refused,omitempty"`
+	RefusedDigest string `json:"refusedDigest,omitempty"`
+	Orphaned      bool   `json:"orphaned,omitempty"`
+	// Doomed says that the spec was removed on purpose and asked to be destroyed then. Spared says why it is not.
+	Doomed bool   `json:"doomed,omitempty"`
+	Spared string `json:"spared,omitempty"`
+	// Destroying is set once the cluster's end is decided. Nothing takes it back.
+	Destroying *Destruction `json:"destroying,omitempty"`
+
+	Flags []status.Flag `json:"flags,omitempty"`
+	// Halted says that the spec and agent in force have had their pause for a broken rollout.
+	Halted bool `json:"halted,omitempty"`
 	// Annotated is the object on which the pause annotation was last seen.
 	Annotated types.UID    `json:"annotated,omitempty"`
 	Results   []api.Result `json:"results,omitempty"`
+	// Token is never recalled from Git, where a rewind could bring back one that was spent.
+	Token string `json:"token,omitempty"`
+	// Watching says that the Operations which were there before this ledger have been set aside.
+	Watching bool `json:"watching,omitempty"`
 
 	// SpecChanged and PauseChanged are the values of Accepted.Changed that heal must have observed before
 	// a spec counts as running, or a pause as holding.
@@ -66,17 +85,29 @@ type Ledger struct {
 	PauseChanged time.Time `json:"pauseChanged,omitzero"`
 }
 
+// Replacement is what a StatefulSet's successor needs to know of it.
+type Replacement struct {
+	UID      types.UID `json:"uid"`
+	Replicas int32     `json:"replicas"`
+	Since    time.Time `json:"since"`
+}
+
 // HasSpec says whether a spec was ever accepted.
 func (s *State) HasSpec() bool { return s.Format != 0 }
 
 // Objects renders the spec in force.
 func (s *State) Objects() objects.Cluster {
-	return objects.Cluster{Cluster: s.ID, Spec: s.Spec, Agent: s.Ledger.Agent, Class: s.Ledger.Class.Name}
+	return objects.Cluster{Cluster: s.ID, Spec: s.Spec, Agent: s.Ledger.Agent, Disks: s.Ledger.Disks}
+}
+
+// RollsOutOtherThan says whether the spec or the agent has changed.
+func (s *State) RollsOutOtherThan(before State) bool {
+	return s.Ledger.Agent != before.Ledger.Agent || marshal(s.Spec) != marshal(before.Spec)
 }
 
 // Stamp moves Changed on if anything that concerns heal differs from before.
 func (s *State) Stamp(before State, now time.Time) {
-	newPods := s.Ledger.Agent != before.Ledger.Agent || marshal(s.Spec) != marshal(before.Spec)
+	newPods := s.RollsOutOtherThan(before) || before.Ledger.Replacing != nil && s.Ledger.Replacing == nil
 	if !s.HasSpec() || !newPods && marshal(s.Accepted) == marshal(before.Accepted) {
 		return
 	}
@@ -108,13 +139,17 @@ func marshal(value any) string {
 // Decode reads what Encode wrote.
 func Decode(id names.Cluster, data map[string]string) (State, error) {
 	s := State{ID: id}
+	damaged := fmt.Errorf("ConfigMap %s is damaged; delete it to have it written anew", id.Accepted())
 	for key, into := range map[string]any{names.KeyAccepted: &s.Accepted, names.KeyLedger: &s.Ledger} {
 		if err := json.Unmarshal([]byte(data[key]), into); err != nil {
-			return State{}, fmt.Errorf("ConfigMap %s is damaged; delete it to have it written anew", id.Accepted())
+			return State{}, damaged
 		}
 	}
 	if s.Format != api.AcceptedFormat || s.Ledger.Format != LedgerFormat {
 		return State{}, fmt.Errorf("ConfigMap %s was written by another version of pgkeel", id.Accepted())
+	}
+	if len(s.Ledger.Disks.Volumes) == 0 {
+		return State{}, damaged
 	}
 	s.Spec = s.Spec.WithDefaults()
 	return s, nil

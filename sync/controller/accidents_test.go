@@ -15,8 +15,8 @@ func testRefusals(t *testing.T, s *site) {
 	good := s.accepted()
 	for _, bad := range []struct{ content, says string }{
 		{s.spec("instances: 3", "instances: 5\n  replicas: 2"), "spec.replicas: unknown field"},
-		{s.spec("1Gi", "512Mi"), "spec.storage.size: cannot shrink"},
-		{s.spec("1Gi", "1Gi, class: fixed"), "spec.storage: the class"},
+		{s.spec("1Gi", "512Mi"), "spec.storage: this moves the cluster to new volumes, and how much"},
+		{s.spec("1Gi", "1Gi, class: fixed", "instances: 3", "instances: 1"), "spec.storage: this moves the cluster to new volumes, one instance at a time"},
 		{s.spec("postgres:18", "postgres:17"), "spec.postgres.image: PostgreSQL 17 cannot open"},
 		{"spec: [\n", "is not valid YAML"},
 	} {

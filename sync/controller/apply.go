@@ -3,15 +3,12 @@ package controller
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/pgkeel/pgkeel/policy/api"
-	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/sync/accept"
 	"github.com/pgkeel/pgkeel/sync/kube"
 )
@@ -61,10 +58,9 @@ func (p *pass) apply(ctx context.Context) error {
 	if !p.state.HasSpec() {
 		return nil
 	}
-	// Volumes are kept safe and heal is told, even with hands off.
-	retained := p.retainVolumes(ctx)
-	if p.state.Pause.ScopeAt(p.now) == api.ScopeAll {
-		return cmp.Or(p.store(ctx), retained)
+	// heal is told even with hands off, and a StatefulSet that sync has taken away is put back.
+	if p.state.Pause.ScopeAt(p.now) == api.ScopeAll && p.state.Ledger.Replacing == nil {
+		return p.store(ctx)
 	}
 	live, err := p.readLive(ctx)
 	if err != nil {
@@ -75,24 +71,21 @@ func (p *pass) apply(ctx context.Context) error {
 		return secrets
 	}
 	cluster := p.state.Objects()
-	errs := []error{retained, secrets, p.kube.EnsureClass(ctx, p.state.Ledger.Class)}
+	errs := []error{secrets, p.freeVolumes(ctx)}
+	for _, disk := range cluster.Disks.Volumes {
+		errs = append(errs, p.kube.EnsureClass(ctx, disk.Class))
+	}
 	for _, service := range cluster.Services() {
 		errs = append(errs, kube.Services.Apply(ctx, p.kube, service, live.services[service.Name]))
 	}
 	errs = append(errs, kube.Budgets.Apply(ctx, p.kube, cluster.Budget(), live.budget))
-	if live.statefulSet != nil {
-		// The pod template goes first, or heal would call the new spec Ready on the old pods.
-		err := kube.StatefulSets.Apply(ctx, p.kube, cluster.StatefulSet(live.statefulSet), live.statefulSet)
-		if isRace(err) {
-			return err
-		}
-		errs = append(errs, err, p.store(ctx))
-	} else if errs = append(errs, p.store(ctx)); cmp.Or(errs...) == nil {
-		// The permission to be born is stored before there are volumes that would speak against it.
+	switch {
+	case live.statefulSet != nil:
+		errs = append(errs, p.update(ctx, live.statefulSet))
+	case cmp.Or(errs...) != nil:
+		errs = append(errs, p.store(ctx))
+	default:
 		errs = append(errs, p.start(ctx))
-	}
-	for _, claim := range p.kube.CachedClaims(p.id) {
-		errs = append(errs, p.kube.Grow(ctx, claim, p.state.Spec.Storage.Size))
 	}
 	if l := p.state.Ledger; l.Origin == accept.FromGit && !p.state.Applied(p.object) {
 		errs = append(errs, kube.Clusters.Apply(ctx, p.kube, cluster.Mirror(l.Labels, l.Annotations), p.object))
@@ -100,12 +93,14 @@ func (p *pass) apply(ctx context.Context) error {
 	return cmp.Or(errs...)
 }
 
-func (p *pass) store(ctx context.Context) error {
-	stored, err := kube.ConfigMaps.Own(ctx, p.kube, p.id, p.id.Accepted())
+func (p *pass) store(ctx context.Context) error { return p.storeIn(ctx, p.id.Accepted()) }
+
+func (p *pass) storeIn(ctx context.Context, name string) error {
+	stored, err := kube.ConfigMaps.Own(ctx, p.kube, p.id, name)
 	if err != nil {
 		return err
 	}
-	return kube.ConfigMaps.Apply(ctx, p.kube, p.state.Objects().Accepted(p.state.Encode()), stored)
+	return kube.ConfigMaps.Apply(ctx, p.kube, p.state.Objects().ConfigMap(name, p.state.Encode()), stored)
 }
 
 // applySecrets generates credentials only where neither a Secret nor the memory has them.
@@ -121,60 +116,4 @@ func (p *pass) applySecrets(ctx context.Context, live *live) error {
 		}
 	}
 	return nil
-}
-
-// start creates the StatefulSet over the data that exists, or holds.
-func (p *pass) start(ctx context.Context) error {
-	claims, err := p.kube.FreshClaims(ctx, p.id)
-	if err != nil {
-		return err
-	}
-	pods, err := p.kube.Pods(ctx, p.id)
-	if err != nil {
-		return err
-	}
-	plan := p.state.PlanStart(p.health, accept.Storage{Claims: claims, Volumes: p.kube.Volumes(p.id)}, pods)
-	if p.hold = plan.Hold; p.hold != "" {
-		p.queue.AddAfter(p.id, retryEvery)
-		return nil
-	}
-	if err := p.checkNames(ctx, &p.state); err != nil {
-		return err
-	}
-	cluster := p.state.Objects()
-	for _, name := range slices.Sorted(maps.Keys(plan.Rebind)) {
-		if err := p.kube.Rebind(ctx, plan.Rebind[name], cluster.ClaimFor(name, plan.Rebind[name])); err != nil {
-			return err
-		}
-		p.Log.Info("rebound a retained volume", "cluster", p.id.String(), "claim", name, "volume", plan.Rebind[name].Name)
-	}
-	set := cluster.StatefulSet(nil)
-	set.Spec.Replicas = &plan.Replicas
-	return kube.StatefulSets.Apply(ctx, p.kube, set, nil)
-}
-
-// retainVolumes also marks the volumes that a rebuild has replaced, so that a later rebinding is unambiguous.
-func (p *pass) retainVolumes(ctx context.Context) error {
-	var errs []error
-	volumes := p.kube.Volumes(p.id)
-	for _, claim := range p.kube.CachedClaims(p.id) {
-		errs = append(errs, p.kube.Retain(ctx, p.id, claim))
-		if !p.isFilled(claim) {
-			continue
-		}
-		for _, volume := range volumes {
-			if volume.Annotations[names.AnnotationClaim] == claim.Name && volume.Status.Phase == corev1.VolumeReleased &&
-				volume.Name != claim.Spec.VolumeName {
-				errs = append(errs, p.kube.Supersede(ctx, volume))
-			}
-		}
-	}
-	return cmp.Or(errs...)
-}
-
-// isFilled says whether the claim is known to hold everything: heal calls the cluster Ready, and has had
-// something to tell since the claim was made, so that the word is not left over from before.
-func (p *pass) isFilled(claim *corev1.PersistentVolumeClaim) bool {
-	return p.health != nil && p.health.Phase == api.Ready && claim.Status.Phase == corev1.ClaimBound &&
-		slices.ContainsFunc(p.health.Journal, func(event api.Event) bool { return event.Time.After(claim.CreationTimestamp.Time) })
 }

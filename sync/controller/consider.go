@@ -3,12 +3,10 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pgkeel/pgkeel/policy/names"
-	"github.com/pgkeel/pgkeel/render/objects"
 	"github.com/pgkeel/pgkeel/sync/accept"
 	"github.com/pgkeel/pgkeel/sync/kube"
 )
@@ -27,7 +25,7 @@ func (p *pass) consider(ctx context.Context, proposal *accept.Proposal) error {
 	case err == nil:
 		p.state = next
 	case clash, refused, apierrors.IsInvalid(err), apierrors.IsForbidden(err):
-		p.state.Ledger.Refused = proposal.Refusal(err.Error())
+		p.state.Refuse(proposal, err.Error())
 		p.queue.AddAfter(p.id, retryEvery)
 	default:
 		return err
@@ -35,7 +33,7 @@ func (p *pass) consider(ctx context.Context, proposal *accept.Proposal) error {
 	return nil
 }
 
-// vet checks a state against what exists, and chooses the StorageClass of a new cluster.
+// vet checks a state against what exists, and settles its volumes.
 func (p *pass) vet(ctx context.Context, next *accept.State) error {
 	live, err := p.readLive(ctx)
 	if err != nil {
@@ -44,27 +42,26 @@ func (p *pass) vet(ctx context.Context, next *accept.State) error {
 	if err := p.checkNames(ctx, next); err != nil {
 		return err
 	}
-	if !p.state.HasSpec() {
-		if next.Ledger.Class, err = objects.ChooseClass(next.Spec.Storage, p.kube.Classes()); err != nil {
-			return refusal{err}
-		}
-	} else if next.Spec.Storage.Size.Cmp(p.state.Spec.Storage.Size) > 0 {
-		if err := p.checkGrowth(next); err != nil {
-			return err
-		}
+	if err := next.PlanDisks(&p.state, p.health, p.storage()); err != nil {
+		return refusal{err}
 	}
-	if live.statefulSet == nil {
-		return nil
+	switch cluster, set := next.Objects(), live.statefulSet; {
+	case set != nil && cluster.Fits(set):
+		return kube.StatefulSets.Try(ctx, p.kube, cluster.StatefulSet(set), set)
+	case p.state.HasSpec() || next.Spec.Affinity != nil:
+		return kube.StatefulSets.TryCreate(ctx, p.kube, cluster.StatefulSet(nil))
 	}
-	return kube.StatefulSets.Try(ctx, p.kube, next.Objects().StatefulSet(live.statefulSet), live.statefulSet)
+	return nil
 }
 
 // checkNames looks at the names that others will use for the cluster: a StatefulSet mounts any claim that has
 // the right one.
 func (p *pass) checkNames(ctx context.Context, next *accept.State) error {
 	for ordinal := range int(*next.Spec.Instances) {
-		if _, err := kube.Claims.Own(ctx, p.kube, p.id, names.Claim(p.id.Pod(ordinal))); err != nil {
-			return err
+		for volume := range next.Spec.Storage.Volumes() {
+			if _, err := kube.Claims.Own(ctx, p.kube, p.id, volume+"-"+p.id.Pod(ordinal)); err != nil {
+				return err
+			}
 		}
 	}
 	if p.state.HasSpec() {
@@ -75,17 +72,4 @@ func (p *pass) checkNames(ctx context.Context, next *accept.State) error {
 		return kube.Clash{Kind: "ConfigMap", Name: record.Name}
 	}
 	return err
-}
-
-func (p *pass) checkGrowth(next *accept.State) error {
-	for _, claim := range p.kube.CachedClaims(p.id) {
-		if claim.Spec.StorageClassName == nil || claim.Spec.Resources.Requests.Storage().Cmp(next.Spec.Storage.Size) >= 0 {
-			continue
-		}
-		class := p.kube.Class(*claim.Spec.StorageClassName)
-		if class == nil || class.AllowVolumeExpansion == nil || !*class.AllowVolumeExpansion {
-			return refusal{fmt.Errorf("spec.storage.size: StorageClass %s does not let volumes grow", *claim.Spec.StorageClassName)}
-		}
-	}
-	return nil
 }

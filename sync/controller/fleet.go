@@ -36,6 +36,8 @@ type fleet struct {
 	outbox *status.Outbox
 	queue  workqueue.TypedRateLimitingInterface[names.Cluster]
 	git    atomic.Pointer[accept.Git]
+	// pulse is doubtful, beating or silent.
+	pulse atomic.Int32
 
 	mu       sync.Mutex
 	memories map[names.Cluster]*memory
@@ -48,6 +50,7 @@ type memory struct {
 	loaded      bool
 	state       accept.State
 	credentials objects.Credentials
+	damper      status.Damper
 	// failingSince is when applying began to fail, and complaint the failure last logged.
 	failingSince time.Time
 	complaint    string
@@ -70,6 +73,7 @@ func lead(ctx context.Context, o Options, repository *remote.Remote) error {
 	context.AfterFunc(ctx, f.queue.ShutDown)
 	group.Go(func() error { return client.Watch(ctx, f.queue.Add) })
 	group.Go(func() error { (&courier{fleet: f}).run(ctx); return nil })
+	group.Go(func() error { f.feelPulse(ctx); return nil })
 	for range workers {
 		group.Go(func() error { f.work(ctx); return nil })
 	}

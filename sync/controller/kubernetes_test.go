@@ -66,7 +66,7 @@ func startPlane(t *testing.T) *plane {
 	})
 	p.spawn(t, "kube-controller-manager", "--kubeconfig", p.kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--kube-api-qps=500", "--kube-api-burst=500", "--pvclaimbinder-sync-period=1s",
-		"--controllers=statefulset,deployment,replicaset,namespace,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection")
+		"--controllers=garbagecollector,statefulset,deployment,replicaset,namespace,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection")
 
 	for _, class := range []*storagev1.StorageClass{
 		{

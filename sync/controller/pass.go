@@ -13,6 +13,7 @@ import (
 
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/render/objects"
 	"github.com/pgkeel/pgkeel/sync/accept"
 	"github.com/pgkeel/pgkeel/sync/kube"
 	"github.com/pgkeel/pgkeel/sync/status"
@@ -52,8 +53,12 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 	if err := p.read(ctx); err != nil {
 		return p.reportBlind(err)
 	}
+	if p.state.Ledger.Destroying != nil {
+		return p.destroy(ctx)
+	}
+	retained := p.retainVolumes(ctx)
 	if !p.memory.loaded {
-		return p.setStatus(ctx, status.Report{Phase: api.Held, Message: "waiting for Git, to rule out an earlier life"})
+		return cmp.Or(retained, p.setStatus(ctx, status.Report{Phase: api.Held, Message: "waiting for Git, to rule out an earlier life"}))
 	}
 	if err := p.decide(ctx); err != nil {
 		return p.reportBlind(err)
@@ -62,10 +67,12 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 		return err
 	} else if over {
 		f.forget(id)
-		return nil
+		return retained
 	}
-	p.memory.state = p.state
-	return p.report(ctx, cmp.Or(p.apply(ctx), p.undecided))
+	if p.memory.state = p.state; p.state.Ledger.Destroying != nil {
+		return p.destroy(ctx)
+	}
+	return p.report(ctx, cmp.Or(p.apply(ctx), retained, p.undecided))
 }
 
 // turnAway reports on a cluster in a namespace that the installation does not serve.
@@ -78,7 +85,7 @@ func (p *pass) turnAway() {
 		return
 	}
 	p.state.Propose(p.git, nil, p.Bounds)
-	p.outbox.Publish(p.id, p.cleanReport(p.state.Report(nil, "")), nil)
+	p.outbox.Publish(p.id, p.cleanReport(p.state.Report(nil, "", p.now)), nil)
 }
 
 func (p *pass) read(ctx context.Context) error {
@@ -121,7 +128,13 @@ func (p *pass) load(ctx context.Context) error {
 	if _, clash := errors.AsType[kube.Clash](err); err != nil && !clash { // a clash refuses the spec later
 		return err
 	}
-	if stored != nil {
+	if tombstone := kube.ConfigMaps.Cached(p.kube, p.id.Namespace, p.id.Tombstone()); tombstone != nil && stored == nil {
+		// The cache may still hold one that was just deleted.
+		if stored, err = kube.ConfigMaps.Fresh(ctx, p.kube, p.id.Namespace, p.id.Tombstone()); err != nil {
+			return err
+		}
+	}
+	if stored != nil && objects.Owned(p.id, stored) {
 		state, err := accept.Decode(p.id, stored.Data)
 		if err != nil {
 			return err
@@ -141,17 +154,25 @@ func (p *pass) decide(ctx context.Context) error {
 			return fmt.Errorf("annotation %s: %w", names.AnnotationPaused, err)
 		}
 	}
-	proposal := s.Propose(p.git, p.object, p.Bounds)
-	if s.Pause == nil {
+	s.HoldRollout(p.health, p.now)
+	if proposal := s.Propose(p.git, p.object, p.Bounds); !s.Frozen(p.now) {
 		s.Ledger.Agent = p.Agent
 		if proposal != nil && s.IsNew(proposal) {
 			p.undecided = p.consider(ctx, proposal)
 		}
+		if s.RollsOutOtherThan(p.memory.state) {
+			s.EndHold(p.now)
+		}
 	}
 	s.Ledger.Refused = p.clean(s.Ledger.Refused)
 	if s.HasSpec() {
+		storage := p.storage()
 		s.UpdateRequests(p.git, p.health, p.now)
-		s.UpdateBirth(p.git, p.health, accept.Storage{Claims: p.kube.CachedClaims(p.id), Volumes: p.kube.Volumes(p.id)})
+		s.UpdateBirth(p.git, p.health, storage)
+		if s.Pause.ScopeAt(p.now) != api.ScopeAll {
+			s.GrowDisks(p.health, storage)
+		}
+		s.UpdateDestruction(storage, p.now)
 	}
 	s.Stamp(p.memory.state, p.now)
 	return nil

@@ -141,8 +141,8 @@ func testOperations(t *testing.T, s *site) {
 	s.answer()
 	s.hear("shop: operation move succeeded: shop-1 is primary")
 
-	s.push(file, operation("end", "destroy", expires))
-	s.hear("destroy is not available")
+	s.push(file, operation("end", "restore", expires))
+	s.hear("restore is not available")
 	s.push(file, operation("late", "switchover", time.Now().Add(-time.Minute)))
 	s.hear("shop: operation late failed: it expired")
 

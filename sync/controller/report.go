@@ -24,7 +24,16 @@ func (p *pass) report(ctx context.Context, failure error) error {
 	if deadline := p.state.NextDeadline(p.now); !deadline.IsZero() {
 		p.queue.AddAfter(p.id, deadline.Sub(p.now))
 	}
-	report := p.state.Report(p.health, p.hold)
+	report := p.state.Report(p.health, p.hold, p.now)
+	switch pulse := p.pulse.Load(); {
+	case p.health == nil || p.hold != "" || !p.state.HasSpec():
+	case pulse == doubtful:
+		return failure // the verdict brings another pass
+	case pulse == silent:
+		report.Phase, report.Message = api.Unknown, "heal has fallen silent, so nothing fails over; see the container heal of pgkeel's pods"
+		report.Serving, report.Instances, report.Warnings, report.Waiting = "", nil, nil, ""
+	}
+	report.Warnings = slices.Concat(report.Warnings, p.state.StorageWarnings(p.storage()))
 	if failure == nil {
 		p.memory.failingSince, p.memory.complaint = time.Time{}, ""
 	} else if report.Failing = failure.Error(); !p.lasts(failure) {
@@ -42,8 +51,17 @@ func (p *pass) report(ctx context.Context, failure error) error {
 			journal = append(journal, event)
 		}
 	}
-	p.outbox.Publish(p.id, report, journal)
+	p.publish(report, journal)
 	return cmp.Or(failure, p.setStatus(ctx, report))
+}
+
+// publish tells Git what is worth a commit, and comes back for what may become so.
+func (p *pass) publish(report status.Report, journal []api.Event) {
+	report, wait := p.memory.damper.Filter(report, journal, p.now)
+	if wait > 0 {
+		p.queue.AddAfter(p.id, wait)
+	}
+	p.outbox.Publish(p.id, report, journal)
 }
 
 // withdrawReady keeps kubectl wait from passing on the strength of the spec before.
@@ -82,6 +100,10 @@ func (p *pass) lasts(failure error) bool {
 func (p *pass) cleanReport(r status.Report) status.Report {
 	r.Message, r.Refused, r.Failing = p.clean(r.Message), p.clean(r.Refused), p.clean(r.Failing)
 	r.Instances, r.Operations, r.Flags = slices.Clone(r.Instances), slices.Clone(r.Operations), slices.Clone(r.Flags)
+	r.Waiting, r.Warnings = p.clean(r.Waiting), slices.Clone(r.Warnings)
+	for i := range r.Warnings {
+		r.Warnings[i] = p.clean(r.Warnings[i])
+	}
 	for i := range r.Instances {
 		r.Instances[i].Problem = p.clean(r.Instances[i].Problem)
 	}
@@ -109,7 +131,7 @@ func (p *pass) setStatus(ctx context.Context, r status.Report) error {
 	}
 	next := api.Status{
 		Phase: r.Phase, Message: r.Notes(), Primary: r.Primary, Serving: r.Serving, Revision: r.Revision,
-		Paused: r.Paused.ScopeAt(p.now), Instances: r.Instances,
+		Paused: r.Paused.ScopeAt(p.now), Instances: r.Instances, Warnings: r.Warnings, Waiting: r.Waiting,
 		ObservedGeneration: p.object.GetGeneration(), Conditions: old.Conditions,
 	}
 	set := func(kind string, holds bool, reason, message string) {

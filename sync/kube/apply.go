@@ -34,6 +34,18 @@ func (k Kind[T]) Try(ctx context.Context, c *Client, want metav1.Object, live *T
 	return k.apply(ctx, c, want, live, []string{metav1.DryRunAll})
 }
 
+// TryCreate asks the API server whether it would admit the object as a new one, also while the name is taken.
+func (k Kind[T]) TryCreate(ctx context.Context, c *Client, want metav1.Object) error {
+	manifest, err := withDigest(want)
+	if err == nil {
+		_, err = c.dynamic.Resource(k.resource).Namespace(want.GetNamespace()).Create(ctx, manifest, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("%s %s: %w", k.name, want.GetName(), err)
+	}
+	return nil
+}
+
 func (k Kind[T]) apply(ctx context.Context, c *Client, want metav1.Object, live *T, dryRun []string) error {
 	manifest, err := withDigest(want)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,6 +91,15 @@ func (c *Client) Pods(ctx context.Context, id names.Cluster) ([]string, error) {
 		}
 	}
 	return pods, nil
+}
+
+// HealRenewed is when heal last renewed its Lease, by its own clock.
+func (c *Client) HealRenewed(ctx context.Context, namespace string) (time.Time, error) {
+	lease, err := c.typed.CoordinationV1().Leases(namespace).Get(ctx, names.HealLease, metav1.GetOptions{})
+	if err != nil || lease.Spec.RenewTime == nil {
+		return time.Time{}, err
+	}
+	return lease.Spec.RenewTime.Time, nil
 }
 
 func ofCluster(id names.Cluster) metav1.ListOptions {

@@ -61,19 +61,22 @@ func (c *Client) FreshClaims(ctx context.Context, id names.Cluster) ([]*corev1.P
 // ownClaims leaves out look-alikes, such as a clone that was made with a claim's metadata.
 func ownClaims(id names.Cluster, claims []*corev1.PersistentVolumeClaim) []*corev1.PersistentVolumeClaim {
 	return slices.DeleteFunc(claims, func(claim *corev1.PersistentVolumeClaim) bool {
-		return !objects.Owned(id, claim) || claim.Name != names.Claim(id.Pod(names.Ordinal(claim.Name)))
+		_, _, named := id.ParseClaim(claim.Name)
+		return !named || !objects.Owned(id, claim)
 	})
 }
 
 // Retain makes a bound claim's volume outlive it, and labels the volume so that it can be found again.
+// That matters most for a claim that is already being deleted.
 func (c *Client) Retain(ctx context.Context, id names.Cluster, claim *corev1.PersistentVolumeClaim) error {
-	if claim.Status.Phase != corev1.ClaimBound {
+	if claim.Spec.VolumeName == "" {
 		return nil
 	}
+	edition := claim.Annotations[names.AnnotationStorage]
 	volume := volumes.Cached(c, "", claim.Spec.VolumeName)
 	if volume != nil && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain &&
 		clusterOf(volumes.resource, volume) == id && volume.Annotations[names.AnnotationClaim] == claim.Name &&
-		volume.Labels[names.LabelSuperseded] == "" {
+		volume.Annotations[names.AnnotationStorage] == edition && volume.Labels[names.LabelSuperseded] == "" {
 		return nil
 	}
 	volume, err := volumes.Fresh(ctx, c, "", claim.Spec.VolumeName)
@@ -82,16 +85,34 @@ func (c *Client) Retain(ctx context.Context, id names.Cluster, claim *corev1.Per
 	}
 	return c.patchVolume(ctx, volume, map[string]any{
 		"labels":      map[string]any{names.LabelNamespace: id.Namespace, names.LabelCluster: id.Name, names.LabelSuperseded: nil},
-		"annotations": map[string]any{names.AnnotationClaim: claim.Name},
+		"annotations": map[string]any{names.AnnotationClaim: claim.Name, names.AnnotationStorage: edition},
 	}, map[string]any{"persistentVolumeReclaimPolicy": corev1.PersistentVolumeReclaimRetain})
 }
 
-// Supersede marks a retained volume as one that is never to be rebound.
-func (c *Client) Supersede(ctx context.Context, volume *corev1.PersistentVolume) error {
-	if volume.Labels[names.LabelSuperseded] == "true" {
+// Keep marks a volume as one that is never to be freed.
+func (c *Client) Keep(ctx context.Context, volume *corev1.PersistentVolume, reason string) error {
+	return c.patchVolume(ctx, volume, map[string]any{"annotations": map[string]any{names.AnnotationKeep: reason}}, map[string]any{})
+}
+
+// Supersede marks a retained volume as one that is never to be rebound. With free, its provisioner then deletes it.
+func (c *Client) Supersede(ctx context.Context, volume *corev1.PersistentVolume, free bool) error {
+	if volume.Labels[names.LabelSuperseded] == "true" && (!free || volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete) {
 		return nil
 	}
-	return c.patchVolume(ctx, volume, map[string]any{"labels": map[string]any{names.LabelSuperseded: "true"}}, map[string]any{})
+	return c.patchVolume(ctx, volume, map[string]any{"labels": map[string]any{names.LabelSuperseded: "true"}}, reclaim(free))
+}
+
+// Disown makes a volume no cluster's. With free, its provisioner deletes it once its claim is gone.
+func (c *Client) Disown(ctx context.Context, volume *corev1.PersistentVolume, free bool) error {
+	labels := map[string]any{names.LabelNamespace: nil, names.LabelCluster: nil, names.LabelSuperseded: nil}
+	return c.patchVolume(ctx, volume, map[string]any{"labels": labels}, reclaim(free))
+}
+
+func reclaim(free bool) map[string]any {
+	if !free {
+		return map[string]any{}
+	}
+	return map[string]any{"persistentVolumeReclaimPolicy": corev1.PersistentVolumeReclaimDelete}
 }
 
 // Rebind reserves a retained volume for the claim, which it then creates.

@@ -21,7 +21,7 @@ type Branch struct {
 	Reports map[names.Cluster]Report
 	// Unreadable are the clusters whose file is there but cannot be understood.
 	Unreadable map[names.Cluster]bool
-	// Flags are those that people committed, by target. Mirrors of annotations are not among them.
+	// Flags are those that people committed, by target. The mirrors that pgkeel writes are not among them.
 	Flags map[names.Cluster]pause.Flag
 	// Problems are the faults of those flags.
 	Problems []source.Problem
@@ -115,7 +115,7 @@ func (b *Branch) readFlags(commit fs.FS, previous *Branch, follows bool) (err er
 	for target := range b.Flags {
 		b.flagged[target] = true
 		delete(b.lifted, target)
-		if flag, ok := b.Reports[target].annotation(); ok {
+		if flag, ok := b.Reports[target].mirrored(); ok {
 			// A mirror that someone has edited is theirs.
 			if data, err := fs.ReadFile(commit, pause.File(target)); err == nil && bytes.Equal(data, flag.file()) {
 				b.files[pause.File(target)] = data

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -23,7 +22,7 @@ type draft struct {
 	base    *Branch
 	source  Source
 	reports map[names.Cluster]Report
-	// flagged are the targets that have a flag file, and mirrored those where it stands for an annotation.
+	// flagged are the targets that have a flag file, and mirrored those where it stands for a flag in Kubernetes.
 	flagged, mirrored map[names.Cluster]bool
 	// staged goes into the next commit.
 	staged  map[string][]byte
@@ -45,6 +44,10 @@ func (d *draft) update(u *update) {
 	old, exists := d.reports[u.id]
 	next := u.report
 	switch {
+	case next.Phase == api.Destroyed:
+		old.SystemID = "" // nothing else lets the name be born again
+	case u.gone && old.Phase == api.Destroyed:
+		return
 	case d.base.Unreadable[u.id] && !exists && next.SystemID == "":
 		return // the file may be the only proof of an earlier life
 	case u.gone && old.SystemID == "":
@@ -57,7 +60,7 @@ func (d *draft) update(u *update) {
 		return
 	case u.gone:
 		next = Report{Phase: api.Gone, Message: "pgkeel no longer runs it", Operations: old.Operations}
-		if flag, ok := old.annotation(); ok {
+		if flag, ok := old.mirrored(); ok {
 			next.Flags, next.Paused = []Flag{flag}, old.Paused // losing the object is no resume
 		}
 	}
@@ -83,12 +86,12 @@ func (d *draft) update(u *update) {
 	}
 }
 
-// stageFlags mirrors the annotation, and puts back flags that were lost with the branch's history.
+// stageFlags mirrors the flags that live in Kubernetes, and puts back flags that were lost with the branch's history.
 func (d *draft) stageFlags(id names.Cluster, old, next Report) {
-	was, _ := old.annotation()
-	switch is, annotated := next.annotation(); {
+	was, _ := old.mirrored()
+	switch is, needed := next.mirrored(); {
 	case !d.mirrored[id]:
-	case !annotated:
+	case !needed:
 		d.staged[pause.File(id)], d.flagged[id], d.mirrored[id] = nil, false, false
 	case !same(was, is):
 		d.staged[pause.File(id)] = is.file()
@@ -96,16 +99,13 @@ func (d *draft) stageFlags(id names.Cluster, old, next Report) {
 	for _, flag := range next.Flags {
 		target := flag.Target(id)
 		if flag.Place != SourceBranch && !d.flagged[target] && !old.lists(flag) && !d.base.Resumed(id, flag) {
-			d.staged[pause.File(target)], d.flagged[target], d.mirrored[target] = flag.file(), true, flag.Place == Annotation
+			d.staged[pause.File(target)], d.flagged[target], d.mirrored[target] = flag.file(), true, flag.own()
 		}
 	}
 }
 
 func (d *draft) problems() {
 	old, next := d.base.Reported, d.source.Problems
-	without := func(list, other []string) []string {
-		return slices.DeleteFunc(slices.Clone(list), func(p string) bool { return slices.Contains(other, p) })
-	}
 	verb, changed := "refused", without(next, old)
 	if len(changed) == 0 {
 		verb, changed = "fixed", without(old, next)

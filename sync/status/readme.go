@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/policy/names"
@@ -17,6 +18,10 @@ const heading = "# pgkeel status"
 // readme is the fleet as a table, with trouble first.
 func readme(reports map[names.Cluster]Report, problems []string) []byte {
 	page := []byte(heading + "\n\npgkeel writes this branch. Its log is the timeline of the fleet.\n")
+	ids := slices.SortedFunc(maps.Keys(reports), func(a, b names.Cluster) int {
+		return cmp.Or(urgency(reports[b])-urgency(reports[a]), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	page = append(page, longPauses(ids, reports)...)
 	if len(problems) > 0 {
 		page = append(page, "\n## Refused\n\n"...)
 		for _, problem := range problems {
@@ -24,9 +29,7 @@ func readme(reports map[names.Cluster]Report, problems []string) []byte {
 		}
 	}
 	page = append(page, "\n## Clusters\n\n| Cluster | Phase | Ready | Primary | Revision | Notes |\n|---|---|---|---|---|---|\n"...)
-	for _, id := range slices.SortedFunc(maps.Keys(reports), func(a, b names.Cluster) int {
-		return cmp.Or(urgency(reports[b])-urgency(reports[a]), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}) {
+	for _, id := range ids {
 		r := reports[id]
 		page = fmt.Appendf(page, "| [%s](%s) | %s | %s | %s | %s | %s |\n", id, File(id),
 			markdown(string(r.Phase)), markdown(r.Serving), markdown(r.Primary), markdown(Short(r.Revision)), markdown(r.Notes()))
@@ -34,14 +37,35 @@ func readme(reports map[names.Cluster]Report, problems []string) []byte {
 	return page
 }
 
+func longPauses(ids []names.Cluster, reports map[names.Cluster]Report) []byte {
+	var list []byte
+	for _, id := range ids {
+		r := reports[id]
+		if r.LongPaused.IsZero() || r.Paused == nil {
+			continue
+		}
+		cost := "no change applies"
+		if r.Paused.Scope == api.ScopeAll {
+			cost = "nothing heals"
+		}
+		list = fmt.Appendf(list, "- **%s: %s** since %s: %s\n", id, cost, r.LongPaused.Format(time.RFC3339), markdown(describePause(*r.Paused)))
+	}
+	if list == nil {
+		return nil
+	}
+	return append([]byte("\n## Paused for long\n\n"), list...)
+}
+
 func urgency(r Report) int {
 	switch {
-	case r.Phase == api.Unavailable, r.Phase == api.Held:
+	case r.Phase == api.Unavailable, r.Phase == api.Held, r.Phase == api.Unknown:
 		return 3
 	case r.Phase == api.Degraded, r.Paused != nil:
 		return 2
-	case r.Refused != "", r.Failing != "", r.Orphaned:
+	case r.Refused != "", r.Failing != "", r.Orphaned, len(r.Warnings) > 0, r.Phase == api.Destroying:
 		return 1
+	case r.Phase == api.Destroyed:
+		return -1
 	}
 	return 0
 }
@@ -53,7 +77,7 @@ func (r Report) Notes() string {
 		notes = append(notes, describePause(*r.Paused))
 	}
 	if r.Orphaned {
-		notes = append(notes, "orphaned")
+		notes = append(notes, "orphaned"+spared(r))
 	}
 	if r.Message != "" {
 		notes = append(notes, r.Message)
@@ -63,6 +87,12 @@ func (r Report) Notes() string {
 	}
 	if r.Failing != "" {
 		notes = append(notes, "cannot apply: "+r.Failing)
+	}
+	if r.Waiting != "" {
+		notes = append(notes, "waiting: "+r.Waiting)
+	}
+	for _, warning := range r.Warnings {
+		notes = append(notes, "warning: "+warning)
 	}
 	return strings.Join(notes, "; ")
 }

@@ -35,14 +35,28 @@ type Report struct {
 	// Revision is the commit that brought the spec in force, or Generation that of the object that did.
 	Revision   string `json:"revision,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
-	// Refused says why the declared spec is not the one in force.
-	Refused string `json:"refused,omitempty"`
+	// Digest is the api.PostgresCluster.Digest of the spec in force.
+	Digest string `json:"digest,omitempty"`
+	// Refused says why the declared spec is not the one in force. RefusedDigest is that spec's, if it is well formed.
+	Refused       string `json:"refused,omitempty"`
+	RefusedDigest string `json:"refusedDigest,omitempty"`
 	// Failing says why the spec in force cannot be applied.
 	Failing string `json:"failing,omitempty"`
 	// Orphaned says that nothing declares the cluster any more.
-	Orphaned bool       `json:"orphaned,omitempty"`
-	Paused   *api.Pause `json:"paused,omitempty"`
-	Flags    []Flag     `json:"flags,omitempty"`
+	Orphaned bool `json:"orphaned,omitempty"`
+	// Spared says why an orphan that asked to be destroyed was not.
+	Spared string `json:"spared,omitempty"`
+	// Warnings say what needs a person before it becomes a problem, and Waiting what waits for a maintenance window.
+	Warnings []string `json:"warnings,omitempty"`
+	Waiting  string   `json:"waiting,omitempty"`
+	// Growth tells of the last time that pgkeel grew each kind of volume by itself.
+	Growth map[string]string `json:"growth,omitempty"`
+	Paused *api.Pause        `json:"paused,omitempty"`
+	Flags  []Flag            `json:"flags,omitempty"`
+	// LongPaused is since when the cluster has been paused, once that is for so long that it may have been forgotten.
+	LongPaused time.Time `json:"longPaused,omitzero"`
+	// Token is what an Operation that can lose data must quote. It is good for one.
+	Token string `json:"token,omitempty"`
 	// SystemID is the proof of an earlier life that outlives Kubernetes.
 	SystemID  string         `json:"systemID,omitempty"`
 	Term      uint32         `json:"term,omitempty"`
@@ -64,6 +78,7 @@ const (
 	SourceBranch Place = "source branch"
 	StatusBranch Place = "status branch"
 	Annotation   Place = "annotation"
+	Rollout      Place = "rollout" // pgkeel's own, after a change broke an instance
 )
 
 // Flag is one request for a pause, as it is remembered.
@@ -95,11 +110,13 @@ func (f Flag) file() []byte {
 
 func (r Report) lists(flag Flag) bool { return slices.ContainsFunc(r.Flags, flag.is) }
 
-func (r Report) annotation() (Flag, bool) {
-	for _, flag := range r.Flags {
-		if flag.Place == Annotation {
-			return flag, true
-		}
+// own says that the flag lives in Kubernetes, and that its file is only a mirror.
+func (f Flag) own() bool { return f.Place == Annotation || f.Place == Rollout }
+
+// mirrored is the flag that the cluster's flag file stands for. Of two, the annotation is listed first.
+func (r Report) mirrored() (Flag, bool) {
+	if i := slices.IndexFunc(r.Flags, Flag.own); i >= 0 {
+		return r.Flags[i], true
 	}
 	return Flag{}, false
 }

@@ -3,6 +3,7 @@ package status
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,12 +24,13 @@ func transitions(old, next Report) []string {
 		add(!known && result.Succeeded, "%s", withCause("operation "+result.Name+" succeeded", result.Message))
 		add(!known && !result.Succeeded, "%s", withCause("operation "+result.Name+" failed", result.Message))
 	}
-	add(old.Paused != nil && next.Paused == nil, "resumed")
+	add(old.Paused != nil && next.Paused == nil && !next.ended(), "resumed")
 	if next.Paused != nil && !same(old.Paused, next.Paused) {
 		lines = append(lines, describePause(*next.Paused))
 	}
-	add(!old.Orphaned && next.Orphaned, "orphaned: its spec is gone, and it keeps running")
-	add(old.Orphaned && !next.Orphaned && next.Phase != api.Gone, "declared again")
+	add(old.LongPaused.IsZero() && !next.LongPaused.IsZero(), "still paused, since %s", next.LongPaused.Format(time.RFC3339))
+	add(!old.Orphaned && next.Orphaned, "orphaned: its spec is gone, and it keeps running%s", spared(next))
+	add(old.Orphaned && !next.Orphaned && !next.ended(), "declared again")
 	add(old.Refused != next.Refused && next.Refused != "", "refused: %s", next.Refused)
 	add(old.Failing != next.Failing && next.Failing != "", "cannot apply: %s", next.Failing)
 
@@ -36,14 +38,52 @@ func transitions(old, next Report) []string {
 	// The steps of a birth are progress, not news.
 	newCause := old.Message != next.Message && next.Phase != api.Creating
 	add(next.Phase != api.Refused && (old.Phase != next.Phase || newSpec || newCause), "%s", describePhase(next))
+	lines = append(lines, notices(old, next)...)
 	if len(lines) > 0 {
 		return lines
 	}
+	for _, warning := range without(old.Warnings, next.Warnings) {
+		lines = append(lines, "warning cleared: "+warning)
+	}
+	add(old.Waiting != next.Waiting, "nothing waits for a maintenance window")
+	add(old.Token != next.Token, "has a new token")
 	add(old.Refused != next.Refused, "no longer refused")
 	add(old.Failing != next.Failing, "applied")
 	add(old.SystemID != next.SystemID, "has system identifier %s", next.SystemID)
 	add(!same(old.Flags, next.Flags) && len(old.Flags)+len(next.Flags) > 0, "pause flags changed")
 	return lines
+}
+
+// notices are the subjects for what is new and leaves the phase as it is.
+func notices(old, next Report) []string {
+	var lines []string
+	for _, warning := range without(next.Warnings, old.Warnings) {
+		lines = append(lines, "warning: "+warning)
+	}
+	for _, volume := range slices.Sorted(maps.Keys(next.Growth)) {
+		if next.Growth[volume] != old.Growth[volume] {
+			lines = append(lines, next.Growth[volume])
+		}
+	}
+	if next.Waiting != old.Waiting && next.Waiting != "" {
+		lines = append(lines, "waiting: "+next.Waiting)
+	}
+	return lines
+}
+
+func without(list, other []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(text string) bool { return slices.Contains(other, text) })
+}
+
+func (r Report) ended() bool {
+	return r.Phase == api.Gone || r.Phase == api.Destroying || r.Phase == api.Destroyed
+}
+
+func spared(r Report) string {
+	if r.Spared == "" {
+		return ""
+	}
+	return " (not destroyed: " + r.Spared + ")"
 }
 
 // outdated says whether the file would mislead, although nothing has happened that has a name of its own.
@@ -57,7 +97,7 @@ func same(a, b any) bool { return bytes.Equal(encode(a), encode(b)) }
 func describePhase(r Report) string {
 	text := string(r.Phase)
 	switch {
-	case r.Phase == api.Degraded, r.Phase == api.Unavailable:
+	case r.Phase == api.Degraded, r.Phase == api.Unavailable, r.Phase == api.Unknown:
 	case r.Revision != "":
 		text += " at " + Short(r.Revision)
 	case r.Generation != 0:

@@ -436,7 +436,7 @@ spec:
                     repaired:
                       description: Repaired is when its data last came by a rewind
                         or a clone.
-                      type: object
+                      type: string
                     role:
                       description: Role is "primary" or "standby" while the instance
                         takes clients, and empty otherwise.
@@ -471,7 +471,6 @@ spec:
                       type: boolean
                   required:
                   - name
-                  - repaired
                   type: object
                 type: array
               message:

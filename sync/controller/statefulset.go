@@ -1,0 +1,96 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/pgkeel/pgkeel/sync/accept"
+	"github.com/pgkeel/pgkeel/sync/kube"
+)
+
+// update brings the claims and the live StatefulSet in line with the state, and stores that.
+func (p *pass) update(ctx context.Context, live *appsv1.StatefulSet) error {
+	cluster, replacing := p.state.Objects(), p.state.Ledger.Replacing
+	if live.DeletionTimestamp != nil {
+		return p.store(ctx)
+	}
+	grown := p.growClaims(ctx)
+	fits := cluster.Fits(live)
+	if !fits && grown == nil {
+		return p.replace(ctx, live)
+	}
+	// The pod template goes first, or heal would call the new spec Ready on the old pods.
+	err := kube.StatefulSets.Apply(ctx, p.kube, cluster.StatefulSet(live), live)
+	if isRace(err) {
+		return err
+	}
+	if fits {
+		if replacing != nil {
+			p.noteReplacement(nil)
+		}
+		for _, claim := range p.state.Stillborn(p.storage()) {
+			err = cmp.Or(err, kube.Claims.Delete(ctx, p.kube, claim))
+		}
+	}
+	return cmp.Or(p.store(ctx), grown, err)
+}
+
+// replace deletes a StatefulSet for the sake of its immutable claim templates, and leaves its pods running.
+// The replicas are stored first and the deletion holds only if they have not changed, so whoever leads next can
+// create the successor.
+func (p *pass) replace(ctx context.Context, live *appsv1.StatefulSet) error {
+	if err := kube.StatefulSets.TryCreate(ctx, p.kube, p.state.Objects().StatefulSet(nil)); err != nil {
+		return cmp.Or(p.store(ctx), err)
+	}
+	if r := p.state.Ledger.Replacing; r == nil || r.UID != live.UID || r.Replicas != *live.Spec.Replicas {
+		p.noteReplacement(&accept.Replacement{UID: live.UID, Replicas: *live.Spec.Replicas, Since: p.now.UTC()})
+	}
+	if err := p.store(ctx); err != nil {
+		return err
+	}
+	return kube.StatefulSets.Orphan(ctx, p.kube, live)
+}
+
+func (p *pass) noteReplacement(replacement *accept.Replacement) {
+	p.state.Ledger.Replacing = replacement
+	p.state.Stamp(p.memory.state, p.now)
+	p.memory.state = p.state
+}
+
+// start creates the StatefulSet over the data that exists, or holds.
+func (p *pass) start(ctx context.Context) error {
+	// The permission to be born is stored before there are volumes that would speak against it.
+	if err := p.store(ctx); err != nil {
+		return err
+	}
+	claims, err := p.kube.FreshClaims(ctx, p.id)
+	if err != nil {
+		return err
+	}
+	pods, err := p.kube.Pods(ctx, p.id)
+	if err != nil {
+		return err
+	}
+	plan := p.state.PlanStart(p.health, accept.Storage{Claims: claims, Volumes: p.kube.Volumes(p.id)}, pods)
+	if p.hold = plan.Hold; p.hold != "" {
+		p.queue.AddAfter(p.id, retryEvery)
+		return nil
+	}
+	if err := p.checkNames(ctx, &p.state); err != nil {
+		return err
+	}
+	cluster := p.state.Objects()
+	for _, name := range slices.Sorted(maps.Keys(plan.Rebind)) {
+		if err := p.kube.Rebind(ctx, plan.Rebind[name], cluster.ClaimFor(name, plan.Rebind[name])); err != nil {
+			return err
+		}
+		p.Log.Info("rebound a retained volume", "cluster", p.id.String(), "claim", name, "volume", plan.Rebind[name].Name)
+	}
+	set := cluster.StatefulSet(nil)
+	set.Spec.Replicas = &plan.Replicas
+	return kube.StatefulSets.Apply(ctx, p.kube, set, nil)
+}
