@@ -29,8 +29,8 @@ func run(args []string) error {
 	case len(args) == 2 && args[0] == "install":
 		return agent.Install(args[1])
 	case len(args) == 1 && args[0] == "run":
-		// The agent mostly waits, and the pod's memory and cores are PostgreSQL's.
-		runtime.GOMAXPROCS(1)
+		// The pod's memory and cores are PostgreSQL's. With only one, a report would queue behind an fsync.
+		runtime.GOMAXPROCS(2)
 		debug.SetGCPercent(50)
 		// SIGINT is the stop signal that the official PostgreSQL image asks for.
 		terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)

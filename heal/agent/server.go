@@ -45,11 +45,6 @@ func (t *task) start(ctx context.Context, role postgres.Role) error {
 	return nil
 }
 
-func (t *task) stop(patience time.Duration) {
-	t.server.Stop(patience)
-	t.exited(t.server)
-}
-
 func (t *task) kill() {
 	t.server.Kill()
 	t.server.Wait()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -43,11 +44,13 @@ func (t *task) run(ctx context.Context) error {
 	case member.Checkpoint:
 		return t.checkpoint(ctx)
 	case member.HandOver:
-		t.stop(t.self.Settings.HangTimeout())
+		t.server.HandOver(t.self.Settings.HangTimeout())
+		t.exited(t.server)
 		t.update(func(s *member.Self, _ time.Time) { s.HandedOver = t.self.Record.Version })
 		return nil
 	case member.Stop:
-		t.stop(stopPatience)
+		t.server.Stop(stopPatience)
+		t.exited(t.server)
 		return nil
 	case member.Rewind:
 		return t.repair(ctx, member.ByRewind)
@@ -132,6 +135,9 @@ func (t *task) recoverTo(ctx context.Context, target record.History) error {
 	case err != nil:
 		return err
 	case t.self.Server.Running && !dropped:
+		if slices.Contains(target.Forks, t.self.Log.End) {
+			t.server.Nudge() // it then asks for the new timeline at once, and not first for the nothing that is left of the old
+		}
 		return t.configure()
 	case t.self.Server.Running:
 		t.kill()

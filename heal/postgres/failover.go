@@ -42,28 +42,44 @@ func (s *Server) CutOff(ctx context.Context, c Config) error {
 	if err := s.Reload(c); err != nil {
 		return err
 	}
-	for _, pid := range receivers {
-		for p, ok := readProcess(pid); ok && !p.exited; p, ok = readProcess(pid) {
-			if err := pause(ctx, poll/4); err != nil {
-				return fmt.Errorf("the WAL receiver does not exit: %w", err)
-			}
-		}
+	if err := awaitExit(ctx, receivers); err != nil {
+		return fmt.Errorf("the WAL receiver does not exit: %w", err)
 	}
 	// The receivers of a postmaster that died meanwhile were no longer its children.
 	return context.Cause(s.alive)
 }
 
-// Hurry keeps waking a standby that has just been given a primary. It would otherwise sleep for
-// wal_retrieve_retry_interval after a failed attempt, and again where it changes timeline.
+// HandOver stops a primary as Stop does, but only until its standbys have all its WAL. What is left of a clean stop
+// is to turn those same standbys away as they connect again, which takes as long as the rest.
+func (s *Server) HandOver(patience time.Duration) {
+	senders, err := s.auxiliaries("walsender")
+	if err == nil && len(senders) > 0 {
+		go func() {
+			if awaitExit(s.alive, senders) == nil {
+				s.Kill()
+			}
+		}()
+	}
+	s.Stop(patience)
+}
+
+// Nudge wakes a standby that waits for WAL, to look for a new timeline or a primary. It would otherwise sleep for
+// wal_retrieve_retry_interval.
+func (s *Server) Nudge() {
+	startup, _ := s.auxiliaries("startup") // without it the standby is only slower
+	for _, pid := range startup {
+		_ = syscall.Kill(pid, syscall.SIGHUP)
+	}
+	_ = pause(s.alive, poll)
+}
+
+// Hurry keeps nudging a standby that has just been given a primary, in case its first attempt comes too early.
 func (s *Server) Hurry() {
 	if s.Ready() != nil {
 		return
 	}
-	startup, _ := s.auxiliaries("startup") // without it the standby is only slower
-	for wait := 4 * poll; wait < 50*time.Millisecond && pause(s.alive, wait) == nil; wait += poll {
-		for _, pid := range startup {
-			_ = syscall.Kill(pid, syscall.SIGHUP)
-		}
+	for wait := 20 * time.Millisecond; wait < 100*time.Millisecond && pause(s.alive, wait) == nil; wait += 10 * time.Millisecond {
+		s.Nudge()
 	}
 }
 

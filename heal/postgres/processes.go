@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -59,6 +61,17 @@ func (s *Server) auxiliaries(titles ...string) ([]int, error) {
 		}
 	}
 	return pids, err
+}
+
+func awaitExit(ctx context.Context, pids []int) error {
+	for _, pid := range pids {
+		for p, ok := readProcess(pid); ok && !p.exited; p, ok = readProcess(pid) {
+			if err := pause(ctx, time.Millisecond); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // killOrphans ends and reaps what a dead postmaster has left. Each of its children leads a session, as none that
