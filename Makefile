@@ -1,7 +1,7 @@
 # The programs are static, because the image has no libc and the agent runs in other people's images.
 export CGO_ENABLED := 0
 
-.PHONY: build image lint test demo chaos bench
+.PHONY: build image lint test demo chaos routine bench
 
 build:
 	go build -ldflags '-s -w' -o bin/ ./cmd/pgkeel ./cmd/pgkeel-agent
@@ -31,6 +31,9 @@ demo: image
 
 chaos: image
 	go run ./test/cmd/chaos $(ARGS)
+
+routine: image
+	go run ./test/cmd/routine $(ARGS)
 
 bench: image
 	go run ./test/cmd/bench $(ARGS)

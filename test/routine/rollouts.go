@@ -1,0 +1,191 @@
+package routine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/pause"
+	"github.com/pgkeel/pgkeel/sync/status"
+	"github.com/pgkeel/pgkeel/test/rig"
+)
+
+// rollouts are the changes that restart instances.
+var rollouts = []Scenario{
+	{Name: "restart-parameter", play: func(s *scene) {
+		s.roll("postgres: {parameters: {shared_buffers: 48MB}}")
+		s.awaitValue(s.Pods(), "SHOW shared_buffers", "48MB")
+	}},
+	{Name: "new-resources", play: func(s *scene) {
+		s.roll("resources: {requests: {cpu: 20m}, limits: {memory: 512Mi}}")
+		s.expectPods("a limit of 512Mi", func(p *corev1.Pod) bool { return p.Spec.Containers[0].Resources.Limits.Memory().String() == "512Mi" })
+	}},
+	{Name: "new-image", play: func(s *scene) {
+		s.Do(func() error { return s.Rig.Lab.Tag(s.Ctx, "postgres:18", "18.99") })
+		s.roll(`postgres: {image: "postgres:18.99"}`)
+		s.expectPods("the new image", func(p *corev1.Pod) bool { return p.Spec.Containers[0].Image == "postgres:18.99" })
+	}},
+	{Name: "new-pgkeel", Alone: true, play: func(s *scene) {
+		s.Do(func() error { return s.Rig.Lab.Tag(s.Ctx, "pgkeel:"+rig.Tag, "next") })
+		s.OnLift(func() { s.install(rig.Tag) })
+		s.Do(func() error { return s.Rig.InstallRelease(s.Ctx, "next") })
+		s.midway()
+		s.awaitRollout()
+		s.expectPods("the new agent", func(p *corev1.Pod) bool { return p.Spec.InitContainers[0].Image == "pgkeel:next" })
+	}},
+	{Name: "max-connections", play: func(s *scene) {
+		s.roll("postgres: {parameters: {max_connections: 150}}")
+		s.awaitValue(s.Pods(), "SHOW max_connections", "150")
+		s.change("postgres: {parameters: {max_connections: 60}}")
+		s.awaitNewPods(s.Standbys...)
+		s.expectNoFailover()
+		s.awaitValue(s.Pods(), "SHOW max_connections", "60")
+		started := s.started()
+		s.expect(s.shaken || started[0] == slices.Min(started), "the primary did not restart first: %q", started)
+	}},
+	// Nothing listens on the node's own port, so the pull fails at once.
+	{Name: "bad-image", play: func(s *scene) {
+		s.breakRollout(`postgres: {image: "127.0.0.1:5000/postgres:18"}`, "image")
+		s.carryOn(`postgres: {image: "postgres:18"}`)
+		s.expectNoFailover()
+	}},
+	{Name: "too-little-memory", play: func(s *scene) {
+		s.breakRollout("{resources: {limits: {memory: 128Mi}}, postgres: {parameters: {max_connections: 20000}}}", "OOM")
+		s.carryOn("{resources: {limits: {memory: 512Mi}}, postgres: {parameters: {max_connections: null}}}")
+		s.awaitNewPods()
+		s.Settle()
+	}},
+	{Name: "huge-shared-buffers", play: func(s *scene) {
+		s.breakRollout("postgres: {parameters: {shared_buffers: 4TB}}", "memory")
+		s.carryOn("postgres: {parameters: {shared_buffers: 48MB}}")
+		s.awaitNewPods(s.Primary)
+		s.Settle()
+		s.awaitValue(s.Pods(), "SHOW shared_buffers", "48MB")
+	}},
+	{Name: "maintenance", play: (*scene).awaitWindow},
+}
+
+// roll commits a change that must go through the instances in the proper way.
+func (s *scene) roll(change string) {
+	s.change(change)
+	s.awaitRollout()
+}
+
+// awaitRollout waits until every pod is new. That must happen one at a time, the primary last, with one switchover.
+func (s *scene) awaitRollout() {
+	order := s.awaitEachInTurn()
+	before := s.Settle()
+	s.said("Ready")
+	if s.Err != nil || s.shaken {
+		return
+	}
+	s.expect(order[len(order)-1] == before.Primary.Name, "%s was the primary, and the pods were replaced in the order %v", before.Primary.Name, order)
+	s.said("switchover " + before.Primary.Name + " -> " + s.Primary.Name)
+	s.expect(s.Health.Term == before.Health.Term+1, "it went from term %d to %d", before.Health.Term, s.Health.Term)
+}
+
+func (s *scene) awaitEachInTurn() []string {
+	order, most := s.awaitNewPods()
+	s.expect(s.shaken || most <= 1, "%d instances were out at once", most)
+	return order
+}
+
+// awaitNewPods waits until those pods, or else all, have been made anew. It returns their names in the order in which
+// that was seen, and the most instances that were unready at once.
+func (s *scene) awaitNewPods(old ...rig.Pod) (order []string, most int) {
+	if len(old) == 0 {
+		old = s.Pods()
+	}
+	for i := range old {
+		s.Await(fmt.Sprintf("%d of %v to be made anew", i+1, rig.Names(old)), func(ctx context.Context) error {
+			pods, err := s.Cluster.Pods(ctx)
+			if err != nil {
+				return err
+			}
+			out := len(s.Pods())
+			for _, pod := range pods {
+				renewed := slices.ContainsFunc(old, func(o rig.Pod) bool { return o.Name == pod.Name && o.UID != pod.UID })
+				if renewed && !slices.Contains(order, pod.Name) {
+					order = append(order, pod.Name)
+				}
+				if pod.Ready {
+					out--
+				}
+			}
+			most = max(most, out)
+			return unless(len(order) > i, "%v have been", order)
+		})
+	}
+	return order, most
+}
+
+func (s *scene) expectPods(what string, check func(*corev1.Pod) bool) {
+	for _, pod := range s.Pods() {
+		s.Do(func() error {
+			p, err := s.Rig.Kube.CoreV1().Pods(pod.Namespace).Get(s.Ctx, pod.Name, metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			return unless(check(p), "%s does not have %s", pod.Name, what)
+		})
+	}
+}
+
+// expectKept fails unless at least that many of the View's pods are still there, the primary's among them.
+func (s *scene) expectKept(count int) {
+	s.Do(func() error {
+		pods, err := s.Cluster.Pods(s.Ctx)
+		kept := slices.DeleteFunc(s.Pods(), func(old rig.Pod) bool {
+			return !slices.ContainsFunc(pods, func(pod rig.Pod) bool { return pod.UID == old.UID })
+		})
+		primary := s.shaken || slices.Contains(kept, s.Primary)
+		return errors.Join(err, unless(len(kept) >= count && primary, "only %v were left alone", rig.Names(kept)))
+	})
+}
+
+// breakRollout commits a change that no instance survives. It must cost one standby, and end in a pause that says why.
+func (s *scene) breakRollout(change, cause string) {
+	s.commit(change)
+	s.said("paused", "rollout stopped")
+	s.Do(func() error {
+		flag, err := s.Rig.Git.StatusFile(s.Ctx, pause.File(s.Cluster.Cluster))
+		return errors.Join(err, unless(strings.Contains(strings.ToLower(flag), strings.ToLower(cause)), "the pause flag does not say %q: %s", cause, flag))
+	})
+	s.Hold(temptation)
+	s.AwaitCommit()
+	s.expectKept(len(s.Standbys))
+}
+
+func (s *scene) carryOn(change string) {
+	s.change(change)
+	s.said("resumed")
+}
+
+func (s *scene) awaitWindow() {
+	const window = `maintenance: {daily: {schedule: "0 %d * * *", timeZone: Asia/Tokyo, length: 3h}}`
+	tokyo := time.FixedZone("JST", 9*60*60)
+	opens := time.Now().Add(12 * time.Hour).Truncate(time.Hour)
+	s.commit(fmt.Sprintf(window, opens.In(tokyo).Hour()))
+	s.change("resources: {requests: {cpu: 20m}}")
+	s.said("waiting: ", opens.UTC().Format("15:04"))
+	s.Hold(temptation)
+	s.expectKept(len(s.Pods()))
+
+	s.Crash() // healing does not wait
+	s.AwaitHealth("to fail over and be whole again", func(h api.Health) bool {
+		return h.Term > s.Health.Term && !slices.ContainsFunc(h.Instances, func(i api.Instance) bool { return i.Role == "" })
+	})
+	s.AwaitCommit()
+
+	s.change(fmt.Sprintf(window, time.Now().In(tokyo).Hour()))
+	s.awaitReport("to wait no more", func(r status.Report) bool { return r.Waiting == "" })
+	s.Settle()
+	s.expectPods("the new request", func(p *corev1.Pod) bool { return p.Spec.Containers[0].Resources.Requests.Cpu().String() == "20m" })
+}
