@@ -39,7 +39,7 @@ func ready() decide.View {
 		pod.Ready, pod.Role = true, names.RoleStandby
 		pod.Report.Record, pod.Report.Data, pod.Report.Running, pod.Report.Serving = v.Record, member.Whole, true, true
 	}
-	v.Pods[0].Role = names.RolePrimary
+	v.Pods[0].Role, v.Pods[0].Report.Gated = names.RolePrimary, true
 	v.Pods[0].Report.Lead = &member.Lead{
 		Enforced: v.Record.Version, Confirmed: v.Record.Version,
 		Standbys: map[record.MemberID]member.Stream{"in-shop-1": member.Streaming, "in-shop-2": member.Streaming},

@@ -160,7 +160,7 @@ func (a *agent) standbys() map[record.MemberID]member.Stream {
 func same(a, b *member.Report) bool {
 	return a.Record.Version == b.Record.Version && a.Data == b.Data && a.SystemID == b.SystemID && a.Disk == b.Disk &&
 		a.Tuned.Equal(b.Tuned) && a.MissesPrimary == b.MissesPrimary && a.Trouble == b.Trouble && a.Leaving == b.Leaving &&
-		a.Running == b.Running && a.Serving == b.Serving && a.Repair == b.Repair &&
+		a.Running == b.Running && a.Serving == b.Serving && a.Gated == b.Gated && a.Repair == b.Repair &&
 		(a.Fenced == b.Fenced || a.Fenced != nil && b.Fenced != nil && *a.Fenced == *b.Fenced) &&
 		(a.Lead == b.Lead || a.Lead != nil && b.Lead != nil && a.Lead.Enforced == b.Lead.Enforced &&
 			a.Lead.Confirmed == b.Lead.Confirmed && maps.Equal(a.Lead.Standbys, b.Lead.Standbys))

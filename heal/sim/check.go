@@ -32,8 +32,12 @@ type Violation struct {
 
 func (v *Violation) Error() string { return fmt.Sprintf("broken: %s: %s", v.Promise, v.How) }
 
-// patience is how long a cluster without faults may take to recover.
-const patience = 3 * time.Minute
+const (
+	// patience is how long a cluster without faults may take to recover.
+	patience = 3 * time.Minute
+	// talkative is for how much of that time its commits are told.
+	talkative = 5 * time.Second
+)
 
 // ledger is what has really happened, whoever knows of it.
 type ledger struct {
@@ -44,6 +48,8 @@ type ledger struct {
 	commits, starts []*entry
 	acknowledged    int
 	timelines       []record.Term
+	// settling is for how long the cluster has been waited for.
+	settling time.Duration
 }
 
 func (l *ledger) note(r record.Record) {
@@ -72,7 +78,10 @@ func (w *world) fail(promise Promise, format string, args ...any) {
 // acknowledge is a client being told that its commit succeeded. That may be after the next primary has begun.
 func (w *world) acknowledge(who string, commit *entry) {
 	l := &w.ledger
-	w.tell(Steps, who, "acknowledges %s", &commit.Position)
+	// A cluster that commits while it fails to recover would otherwise fill its transcript with nothing else.
+	if l.settling < talkative {
+		w.tell(Steps, who, "acknowledges %s", &commit.Position)
+	}
 	l.acknowledged++
 	l.commits = append(slices.DeleteFunc(l.commits, func(e *entry) bool { return e.Timeline == commit.Timeline && commit.holds(e) }), commit)
 	for _, start := range l.starts {
@@ -121,13 +130,14 @@ func (w *world) checkRoute(route decide.Route) {
 
 // settle waits until the cluster is Ready, and takes nobody's word for that.
 func (w *world) settle() {
-	for deadline := w.now + patience; w.violation == nil; {
+	defer func() { w.ledger.settling = 0 }()
+	for ; w.violation == nil; w.ledger.settling += time.Second {
 		before := w.ledger.acknowledged
 		w.wait(time.Second)
 		switch health := w.api.document.health; {
 		case health.Phase == api.Ready && w.ledger.acknowledged > before && w.whole(), w.saysWhatIsMissing(health):
 			return
-		case w.now > deadline:
+		case w.ledger.settling > patience:
 			w.fail(Recovers, "it is %s: %s", health.Phase, health.Message)
 		}
 	}

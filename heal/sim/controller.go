@@ -249,7 +249,8 @@ func (m *memory) knows(version record.Version) bool {
 func (m *memory) resize(replicas int) {
 	misled := m.misled()
 	m.request(func() {
-		if replicas > m.api.replicas || replicas < m.api.replicas && !misled {
+		mayShrink := !misled && (!m.rolledBack() || m.newestKept(replicas))
+		if replicas > m.api.replicas || replicas < m.api.replicas && mayShrink {
 			m.tell(Story, m.name, "scale to %d", replicas)
 			m.api.replicas = replicas
 			m.publish(podWatch)

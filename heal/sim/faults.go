@@ -125,13 +125,18 @@ func (w *world) mend() {
 	w.rewire()
 }
 
-// rollBack stores an earlier record, or none. It needs a voter that holds the newest, and no volume is destroyed
-// until that is restored: a record of which no copy is left is beyond any protocol.
-func (w *world) rollBack(versions int) {
+// newestKept says that a voter holds the newest record, in a pod that runs with that many replicas or when they wake.
+func (w *world) newestKept(replicas int) bool {
 	newest := w.ledger.newest()
-	if !slices.ContainsFunc(w.pods[:], func(p *pod) bool {
+	return slices.ContainsFunc(w.pods[:max(1, replicas)], func(p *pod) bool {
 		return p.volume != nil && !p.volume.destroyed && p.volume.stored.Record.Version == newest.Version && newest.Votes(p.volume.stored.ID)
-	}) {
+	})
+}
+
+// rollBack stores an earlier record, or none. It needs a voter that holds the newest, and until that is restored no
+// volume is destroyed and the last such voter is not scaled away: a record with no copy left is beyond any protocol.
+func (w *world) rollBack(versions int) {
+	if !w.newestKept(w.api.replicas) {
 		return
 	}
 	earlier, health := record.Record{}, api.Health{}

@@ -117,7 +117,7 @@ func (p *pod) create() {
 		p.volumes = append(p.volumes, p.volume)
 	}
 	p.created++
-	*p.object() = podObject{p.created, decide.Pod{Name: p.name, Cordoned: p.cordoned, Unready: p.clock()}}
+	*p.object() = podObject{p.created, decide.Pod{Name: p.name, Cordoned: p.cordoned, Created: p.clock(), Claimed: epoch, Unready: p.clock()}}
 	p.publish(podWatch)
 	p.boot()
 }

@@ -11,6 +11,8 @@ import (
 type server struct {
 	*pod
 	consistent, hung, stopping bool
+	// visited says that it has let clients in. They stay when it lets no more in, and through a promotion.
+	visited bool
 	// writes is its timeline once it has left recovery.
 	writes record.Term
 	config member.Config
@@ -64,14 +66,14 @@ func (s *server) configure(config member.Config, r record.Record) {
 			s.names = append(s.names, record.StandbyName(voter.ID, config.Enforces.Term))
 		}
 	}
-	s.config = config
+	s.config, s.visited = config, s.visited || config.Open
 	s.release()
 }
 
 // write has a client commit on every server that lets it. Sizes vary so that an abandoned log may be the longest.
 func (w *world) write() {
 	for _, p := range w.pods {
-		if s := p.server; w.ledger.born && s.takesWrites() && s.config.Open {
+		if s := p.server; w.ledger.born && s.takesWrites() && s.visited {
 			if s.volume.disk == member.DiskFull {
 				p.agent.exited(false)
 				continue
