@@ -131,3 +131,29 @@ func TestAnOperationWaitsOutAPauseAndRunsOnce(t *testing.T) {
 	step("done", git, &api.Health{Results: []api.Result{{ID: "1", Succeeded: true, Expires: request.Expires}}}, now, 0, 1)
 	step("long after", git, nil, now.Add(1000*time.Hour), 0, 1)
 }
+
+func TestAPauseBecomesLongByTimeAlone(t *testing.T) {
+	s := running()
+	s.UpdatePauses(Git{Source: &source.Contents{Flags: map[names.Cluster]pause.Flag{shop: {Pause: api.Pause{Scope: api.ScopeAll}}}}}, nil, now)
+	later := s.NextDeadline(now)
+	if !s.Report(nil, "", later.Add(-time.Second)).LongPaused.IsZero() || !s.Report(nil, "", later).LongPaused.Equal(now) {
+		t.Errorf("the deadline is %s", later)
+	}
+}
+
+func TestAPauseHoldsADestruction(t *testing.T) {
+	s := running()
+	s.Ledger.Orphaned, s.Ledger.Doomed = true, true
+	git := Git{Status: &status.Branch{}, Source: &source.Contents{
+		Flags:      map[names.Cluster]pause.Flag{shop: {Pause: api.Pause{Scope: api.ScopeChanges, Until: now.Add(time.Minute)}}},
+		Operations: map[names.Cluster][]api.Request{shop: {{ID: "1", Action: api.Destroy, Token: "first", Expires: now.Add(time.Hour)}}},
+	}}
+	for _, at := range []time.Time{now, now.Add(time.Minute)} {
+		s.UpdatePauses(git, nil, at)
+		s.UpdateRequests(git, nil, at)
+		s.UpdateDestruction(Storage{}, at)
+		if due := at.After(now); (s.Ledger.Destroying != nil) != due || (s.Ledger.Token != "first") != due {
+			t.Errorf("at %s: %+v", at, s.Ledger)
+		}
+	}
+}

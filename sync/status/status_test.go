@@ -123,3 +123,63 @@ func TestSomeoneElsesBranchIsNotWrittenOver(t *testing.T) {
 		t.Error("it was taken for a status branch")
 	}
 }
+
+func TestARebuildReadsAsATimeline(t *testing.T) {
+	o, files, start := NewOutbox(), fstest.MapFS{}, time.Now()
+	var damper Damper
+	var journal []api.Event
+	for _, step := range []struct {
+		second                int
+		phase                 api.Phase
+		message, event, tells string
+	}{
+		{0, api.Ready, "", "", "Ready at 1a2b3c4"},
+		{60, api.Ready, "", "", ""},
+		{120, api.Ready, "", "", ""},
+		{121, api.Degraded, "no answer", "", "Degraded: no answer"},
+		{122, api.Degraded, "no pod", "rebuilding shop-0", "rebuilding shop-0"},
+		{123, api.Degraded, "starting", "", ""},
+		{130, api.Degraded, "cloning", "", ""},
+		{139, api.Degraded, "cloning", "", ""},
+		{140, api.Degraded, "cloning", "", "Degraded: cloning"},
+		{160, api.Degraded, "starting", "", ""},
+		{161, api.Ready, "", "", "Ready at 1a2b3c4"},
+	} {
+		now, r := start.Add(time.Duration(step.second)*time.Second), ready
+		r.Phase, r.Message = step.phase, step.message
+		r.Instances = []api.Instance{{Problem: step.message, Progress: step.second, Volumes: map[string]api.Volume{"data": {Used: step.second}}}}
+		if step.event != "" {
+			journal = append(journal, api.Event{Time: now, Text: step.event})
+		}
+		told, wait := damper.Filter(r, journal, now)
+		o.Publish(shop, told, journal)
+		if got := strings.TrimPrefix(strings.Join(flush(t, o, files), "; "), "prod/shop: "); got != step.tells || (wait > 0) != (told.Message != r.Message) {
+			t.Errorf("second %d: told %q and waits %s, want %q", step.second, got, wait, step.tells)
+		}
+	}
+}
+
+func TestABirthIsRecordedOnceAClientCanWrite(t *testing.T) {
+	var damper Damper
+	for _, role := range []string{"", names.RolePrimary} {
+		told, _ := damper.Filter(Report{Phase: api.Creating, SystemID: "7", Instances: []api.Instance{{Role: role}}}, nil, time.Now())
+		if (told.SystemID != "") != (role != "") {
+			t.Errorf("role %q: %+v", role, told)
+		}
+	}
+}
+
+func TestALongPauseComesFirst(t *testing.T) {
+	o, files := NewOutbox(), fstest.MapFS{}
+	paused := annotated(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
+	o.Publish(shop, paused, nil)
+	flush(t, o, files)
+	paused.LongPaused = paused.Flags[0].Since
+	o.Publish(shop, paused, nil)
+	if got := flush(t, o, files); !slices.Equal(got, []string{"prod/shop: still paused, since 2030-01-01T00:00:00Z"}) {
+		t.Errorf("subjects: %q", got)
+	}
+	if top, _, _ := strings.Cut(string(files[readmeFile].Data), "## Clusters"); !strings.Contains(top, "**prod/shop: nothing heals** since 2030") {
+		t.Errorf("README.md begins:\n%s", top)
+	}
+}
