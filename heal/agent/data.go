@@ -56,7 +56,7 @@ func (t *task) repair(ctx context.Context, how member.Repair) error {
 	if err != nil {
 		return err
 	}
-	t.update(func(s *member.Self, now time.Time) { s.Repaired = now })
+	t.self.Repaired = time.Now().UTC()
 	return t.storeNewData(ctx, member.Recovering)
 }
 

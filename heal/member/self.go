@@ -24,6 +24,8 @@ type Volume struct {
 	Proven   *Tuning `json:"proven,omitempty"`
 	Data     Data    `json:"data"`
 	SystemID string  `json:"systemID,omitempty"`
+	// Repaired is when the last rewind or clone ended.
+	Repaired time.Time `json:"repaired,omitzero"`
 	// Led is the latest term in which this member completed its promotion.
 	Led record.Term `json:"led,omitempty"`
 }
@@ -79,9 +81,8 @@ type Self struct {
 	HandedOver record.Version
 	// Repair is the rewind or clone that is running, or that the data last came by.
 	Repair Repair
-	// Progress is the percentage that a running clone has reached, and Repaired when the last repair ended.
+	// Progress is the percentage that a running clone has reached.
 	Progress int
-	Repaired time.Time
 	// Problem is the latest error, and Refusal why the offered parameters were not taken.
 	Problem, Refusal string
 }

@@ -17,7 +17,7 @@ func (i *Instance) Check(ctx context.Context, parameters map[string]string) erro
 	const trial = "trial.conf"
 	trialInstance := *i
 	trialInstance.Data = i.Run // there may be no data yet
-	if err := i.write(trial, trialInstance.settings(Config{Parameters: parameters}, nil)); err != nil {
+	if err := errors.Join(i.write(autoFile, nil), i.write(trial, trialInstance.settings(Config{Parameters: parameters}, nil))); err != nil {
 		return err
 	}
 	output, err := trialInstance.run(ctx, "", "postgres", "-C", "port", "--config-file="+i.path(trial))

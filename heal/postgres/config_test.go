@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -76,5 +77,46 @@ func TestPing(t *testing.T) {
 	must(t, a.postmaster.Signal(syscall.SIGSTOP))
 	if err := a.Ping(200 * time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("a frozen postmaster: %v", err)
+	}
+}
+
+func TestRulesAreCheckedWithoutTakingEffect(t *testing.T) {
+	a := nodes(t, oldest, 1)[0]
+	a.start(Primary, alone)
+	must(t, a.CheckHBA(a.ctx(), []string{"hostssl all all 10.0.0.0/8 reject"}, alone))
+	if _, rejected := errors.AsType[Rejection](a.CheckHBA(a.ctx(), []string{"hostssl all all 10.0.0.0/99 reject"}, alone)); !rejected {
+		t.Error("a bad mask was not rejected")
+	}
+	if rules := a.value("select count(*) from pg_hba_file_rules"); rules != "2" {
+		t.Errorf("%s rules are left in the file", rules)
+	}
+}
+
+func TestAStandbyKeepsThePrimarysLimits(t *testing.T) {
+	all := nodes(t, newest, 2)
+	a, b := all[0], all[1]
+	a.start(Primary, Config{Quorum: &Quorum{}, Parameters: map[string]string{"max_connections": "150"}})
+	b.clone(a, 1)
+	if floors := got(b.Floors(b.ctx(), Config{}))(t); len(floors) != 1 || b.value("current_setting('max_connections')") != "150" {
+		t.Fatalf("the floors are %v", floors)
+	}
+	a.Stop(patience)
+	a.start(Primary, alone)
+	for len(got(b.Floors(b.ctx(), Config{}))(t)) > 0 {
+		must(t, pause(b.ctx(), 20*time.Millisecond))
+	}
+	must(t, b.Reload(b.behind(a, 1)))
+	b.await("select pending_restart from pg_settings where name = 'max_connections'")
+}
+
+func TestAnotherMajorVersionTouchesNothing(t *testing.T) {
+	a := nodes(t, oldest, 1)[0]
+	a.Bin = binDir(t, newest)
+	must(t, a.Prepare(a.ctx()))
+	if _, err := a.Start(a.ctx(), Standby, alone); err == nil || errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "go back to an image of 14") {
+		t.Errorf("it ended with %v", err)
+	}
+	if _, err := os.Stat(filepath.Join(a.Data, standbySignal)); err == nil {
+		t.Error("the data directory was changed")
 	}
 }

@@ -20,6 +20,7 @@ import (
 const (
 	standbySignal = "standby.signal"
 	promoteSignal = "promote"
+	autoFile      = "postgresql.auto.conf"
 	pidFile       = "postmaster.pid"
 
 	// quitPatience is how long an immediate stop may take before it becomes a SIGKILL.
@@ -121,9 +122,9 @@ func (i *Instance) groom(role Role) error {
 		os.Chmod(i.Data, 0o700), // Kubernetes may have loosened it for fsGroup
 		// Process IDs repeat from one container to the next, so these could seem to name a running server.
 		os.RemoveAll(in(pidFile)), os.RemoveAll(i.socket()+".lock"),
-		// ALTER SYSTEM would outrank the configuration. It fails, in every version, if it cannot write this file.
-		os.RemoveAll(in("postgresql.auto.conf")), os.WriteFile(in("postgresql.auto.conf"), nil, 0o600),
-		os.MkdirAll(in("postgresql.auto.conf.tmp"), 0o700),
+		// ALTER SYSTEM would outrank the configuration. It fails, in every version, if its temporary file is a directory.
+		os.WriteFile(in(autoFile), nil, 0o600),
+		os.MkdirAll(in(autoFile+".tmp"), 0o700),
 		signal(),
 	)
 }

@@ -45,6 +45,7 @@ func TestEndOfDamagedWALAgreesWithRecovery(t *testing.T) {
 	a := nodes(t, newest, 1)[0]
 	a.start(Primary, alone)
 	for term := record.Term(1); term <= 4; term++ {
+		a.sql("select pg_switch_wal()") // only the last segment can have a hole
 		a.sql("checkpoint")
 		from := got(record.ParseLSN(a.value("pg_current_wal_insert_lsn()")))(t)
 		a.sql("select count(pg_logical_emit_message(true, 'test', repeat('x', n * 37))) from generate_series(1, 100) n")
