@@ -127,7 +127,7 @@ func TestAnOperationWaitsOutAPauseAndRunsOnce(t *testing.T) {
 	s.Pause = nil
 	step("resumed", git, nil, now, 1, 0)
 	step("Git is down", Git{}, nil, now, 1, 0)
-	step("under way as it expires", git, nil, request.Expires.Add(time.Second), 1, 0)
+	step("under way as it expires", git, nil, request.Expires.Add(time.Hour), 1, 0)
 	step("done", git, &api.Health{Results: []api.Result{{ID: "1", Succeeded: true, Expires: request.Expires}}}, now, 0, 1)
 	step("long after", git, nil, now.Add(1000*time.Hour), 0, 1)
 }

@@ -23,7 +23,7 @@ type Destruction struct {
 func (s *State) updateFate(git Git) {
 	l := &s.Ledger
 	switch {
-	case git.Source == nil, git.Source.Clusters[s.ID] == nil && len(git.Source.Pending) > 0:
+	case git.Source == nil:
 	case !l.Orphaned:
 		l.Doomed, l.Spared = false, ""
 		if git.Source.Clusters[s.ID] != nil {

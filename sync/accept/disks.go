@@ -41,6 +41,9 @@ func (s *State) PlanDisks(before *State, health *api.Health, storage Storage) er
 		}
 		disks.Edition = max(disks.Edition, storage.lastEdition()) + 1
 	}
+	if first := storage.claim(names.Claim(s.ID.Pod(0))); *s.Spec.Instances == 1 && *before.Spec.Instances != 1 && first != nil && !s.isCurrent(first) {
+		return errors.New("spec.instances: cannot be 1 until the move to new volumes has ended")
+	}
 	for _, claim := range s.Undersized(storage) {
 		volume, _, _ := s.ID.ParseClaim(claim.Name)
 		size := disks.Volumes[volume].Size

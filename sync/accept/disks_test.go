@@ -184,3 +184,13 @@ func TestAReplacementStartsWhateverARebuildHasLeft(t *testing.T) {
 		t.Errorf("with the claims gone: %+v", got)
 	}
 }
+
+func TestAMoveKeepsItsStandby(t *testing.T) {
+	d := newDisks(t)
+	d.declare("class: b, size: 10Gi")
+	next := *d.State
+	next.Spec.Instances = new(int32(1))
+	if err := next.PlanDisks(d.State, d.health, d.storage); err == nil {
+		t.Error("the last instance could never move")
+	}
+}

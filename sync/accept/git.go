@@ -37,6 +37,11 @@ func (g Git) Clusters() []names.Cluster {
 	return ids
 }
 
+// Awaits says that the cluster may be in a unit which is still being built.
+func (g Git) Awaits(id names.Cluster) bool {
+	return g.Source != nil && g.Source.Clusters[id] == nil && len(g.Source.Pending) > 0
+}
+
 // Differs says whether there is anything new to decide about the cluster.
 func (g Git) Differs(old Git, id names.Cluster) bool {
 	if g.Reachable != old.Reachable || g.Lineage != old.Lineage || (g.Source == nil) != (old.Source == nil) || (g.Status == nil) != (old.Status == nil) {

@@ -13,8 +13,8 @@ import (
 const (
 	// keptResults is how many results are kept after nothing needs them.
 	keptResults = 10
-	// ResultGrace is how long heal has, after an Operation expires, to report on one that it began in time.
-	ResultGrace = 2 * time.Minute
+	// resultGrace is how long a result is needed after its Operation expires, since clocks differ.
+	resultGrace = 2 * time.Minute
 )
 
 // UpdateRequests collects the results of Operations, and passes on those that have none.
@@ -36,7 +36,7 @@ func (s *State) UpdateRequests(git Git, health *api.Health, now time.Time) {
 	}
 	// A result is needed for as long as its Operation is declared, or could be brought back by a revert.
 	needless := func(result api.Result) bool {
-		return now.After(result.Expires.Add(ResultGrace)) && !holds(declared, result.ID)
+		return now.After(result.Expires.Add(resultGrace)) && !holds(declared, result.ID) && !holds(s.Requests, result.ID)
 	}
 	if git.Status != nil {
 		collect(slices.DeleteFunc(slices.Clone(git.Status.Reports[s.ID].Operations), needless)...)
@@ -74,11 +74,9 @@ func (s *State) UpdateRequests(git Git, health *api.Health, now time.Time) {
 // failure says why a request that has no result yet ends here, if it does.
 func (s *State) failure(request api.Request, declared []api.Request, now time.Time) string {
 	switch passed := holds(s.Requests, request.ID); {
-	case passed && now.After(request.Expires.Add(ResultGrace)):
-		return "it had not ended when it expired"
 	case passed && !holds(declared, request.ID) && !request.Action.NeedsToken():
 		return "its file was removed before it ended"
-	case passed:
+	case passed: // heal knows whether it began in time, and a rebuild may take hours
 	case now.After(request.Expires):
 		return "it expired"
 	case !s.Ledger.Watching:

@@ -92,8 +92,5 @@ func (s *State) NextDeadline(now time.Time) time.Time {
 		consider(flag.Until)
 		consider(longAfter(flag))
 	}
-	for _, request := range s.Requests {
-		consider(request.Expires.Add(ResultGrace))
-	}
 	return next
 }

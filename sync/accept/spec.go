@@ -43,6 +43,9 @@ func (s *State) Declared(git Git, object *unstructured.Unstructured) bool {
 // Propose finds the spec that is declared now, and notes whether the cluster is refused or orphaned.
 // It returns nil if there is no good spec.
 func (s *State) Propose(git Git, object *unstructured.Unstructured, bounds admit.Bounds) *Proposal {
+	if git.Awaits(s.ID) && !s.Applied(object) {
+		return nil
+	}
 	if git.Source != nil {
 		s.Ledger.RefusedDigest = ""
 	}
@@ -98,9 +101,6 @@ func (s *State) proposeObject(git Git, object *unstructured.Unstructured) *Propo
 
 func (s *State) proposeSource(git Git) *Proposal {
 	declared := git.Source.Clusters[s.ID]
-	if declared == nil && len(git.Source.Pending) > 0 {
-		return nil // it may be in a unit that is still being built
-	}
 	s.Ledger.Rival, s.Ledger.Refused, s.Ledger.Orphaned = "", "", false
 	if declared == nil {
 		if problem, ok := git.Source.Broken[s.Ledger.Unit]; ok {

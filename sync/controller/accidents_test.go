@@ -145,49 +145,6 @@ func testAppliedObject(t *testing.T, s *site) {
 	s.want("pgc/shop", ".metadata.name", "")
 }
 
-func testGrowth(_ *testing.T, s *site) {
-	s.born()
-	s.provision("shop-0", "")
-	s.push(specFile, s.spec("1Gi", "2Gi", "postgres:18", "postgres:18.1"))
-	s.awaitField("pvc/data-shop-0", ".spec.resources.requests.storage", "2Gi")
-	s.want("sts/shop", ".spec.template.spec.containers[0].image", "postgres:18.1")
-	s.provision("shop-1", "")
-	s.awaitField("pvc/data-shop-1", ".spec.resources.requests.storage", "2Gi")
-
-	s.push("clusters/fixed.yaml", s.spec("name: shop", "name: fixed", "1Gi", "1Gi, class: fixed"))
-	s.awaitField("pvc/data-fixed-2", ".spec.storageClassName", "fixed")
-	s.push("clusters/fixed.yaml", s.spec("name: shop", "name: fixed", "1Gi", "2Gi, class: fixed"))
-	s.hear("StorageClass fixed does not let volumes grow")
-}
-
-func testDeletedNamespace(t *testing.T, s *site) {
-	s.born()
-	volumes := []string{s.provision("shop-0", ""), s.provision("shop-1", ""), s.provision("shop-2", "")}
-
-	// A rebuild leaves a second volume behind for one claim.
-	s.kubectl("delete pvc/data-shop-1 --wait=false")
-	await(t, "a new claim", func() bool {
-		s.kubectl("delete pod/shop-1 --ignore-not-found")
-		return s.get("pvc/data-shop-1", ".status.phase") == "Pending"
-	})
-	stale := volumes[1]
-	volumes[1] = s.provision("shop-1", "-rebuilt")
-	s.want("pv/"+stale, `.metadata.labels.pgkeel\.dev/superseded`, "")
-	s.answer("shop-1 rejoined by a clone")
-	s.awaitField("pv/"+stale, `.metadata.labels.pgkeel\.dev/superseded`, "true")
-
-	s.kubectl("delete namespace " + s.shop.Namespace)
-	s.restart()
-	s.hear("pgkeel has no access to namespace")
-	s.install()
-	s.awaitField("pvc", ".items[*].status.phase", "Bound Bound Bound")
-	s.want("pvc", ".items[*].spec.volumeName", strings.Join(volumes, " "))
-	s.awaitField("sts/shop", ".spec.replicas", "3")
-	if birth := s.accepted().Birth; birth.Allowed || birth.SystemID != systemID {
-		t.Errorf("birth: %+v", birth)
-	}
-}
-
 // testNeverEmpty has Kubernetes lose everything, so that only the status branch remembers.
 func testNeverEmpty(t *testing.T, s *site) {
 	s.born()

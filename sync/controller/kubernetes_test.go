@@ -112,11 +112,11 @@ func freeAddresses(t *testing.T, n int) []*net.TCPAddr {
 	return addresses
 }
 
-// await has a limit only so that a broken test ends.
+// await has a limit only so that a broken test ends. It looks ever less often, since most looks start a program.
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !done(); time.Sleep(min(50*time.Millisecond+time.Since(start)/4, time.Second)) {
+		if time.Since(start) > 2*time.Minute {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

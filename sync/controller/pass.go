@@ -60,6 +60,9 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 	if !p.memory.loaded {
 		return cmp.Or(retained, p.setStatus(ctx, status.Report{Phase: api.Held, Message: "waiting for Git, to rule out an earlier life"}))
 	}
+	if !p.state.HasSpec() && p.git.Awaits(id) && !p.state.Applied(p.object) {
+		return retained
+	}
 	if err := p.decide(ctx); err != nil {
 		return p.reportBlind(err)
 	}
@@ -77,7 +80,7 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 
 // turnAway reports on a cluster in a namespace that the installation does not serve.
 func (p *pass) turnAway() {
-	if p.git.Source == nil {
+	if p.git.Source == nil || p.git.Awaits(p.id) {
 		return
 	}
 	if p.state = (accept.State{ID: p.id}); !p.state.Declared(p.git, nil) {

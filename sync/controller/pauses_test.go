@@ -123,37 +123,35 @@ func testAnnotationPause(t *testing.T, s *site) {
 	s.wantScope(api.ScopeAll)
 }
 
-func testOperations(t *testing.T, s *site) {
-	const file = "clusters/operations/move.yaml"
-	expires := time.Now().Add(time.Hour)
-	operation := func(name, action string, expires time.Time) string {
-		return fmt.Sprintf("{apiVersion: pgkeel.dev/v1, kind: Operation, metadata: {name: %s}, spec: {cluster: %s, action: %s, instance: shop-1, expires: %q}}",
-			name, s.shop, action, expires.Format(time.RFC3339))
+func testHaltedRollout(t *testing.T, s *site) {
+	mirror := statusBranch + ":" + pause.File(s.shop)
+	halt := func(image string) {
+		s.push(specFile, s.spec("postgres:18", image))
+		s.awaitAccepted("the image", func(a api.Accepted) bool { return a.Spec.Postgres.Image == image && a.Pause == nil })
+		s.health.Halted = "shop-2 cannot pull " + image
+		s.answer()
+		s.awaitScope(api.ScopeChanges)
+		s.hear("shop: paused (the rollout stopped: shop-2 cannot pull " + image + "), changes only")
+		if !s.git.Has(mirror) {
+			t.Fatal("no flag was committed")
+		}
 	}
 	s.born()
-	s.push(file, operation("move", "switchover", expires))
-	s.awaitAccepted("the request", func(a api.Accepted) bool { return len(a.Requests) == 1 })
-	request := s.accepted().Requests[0]
-	if request.Action != api.Switchover || request.Instance != "shop-1" {
-		t.Errorf("heal was asked for %+v", request)
-	}
-	s.health.Results = []api.Result{{ID: request.ID, Name: request.Name, Succeeded: true, Message: "shop-1 is primary", Expires: request.Expires}}
-	s.answer()
-	s.hear("shop: operation move succeeded: shop-1 is primary")
-
-	s.push(file, operation("end", "restore", expires))
-	s.hear("restore is not available")
-	s.push(file, operation("late", "switchover", time.Now().Add(-time.Minute)))
-	s.hear("shop: operation late failed: it expired")
-
-	// A revert brings the first one back, to a Kubernetes that has forgotten it.
-	s.stop()
-	s.kubectl("delete cm --all")
-	s.push(file, operation("move", "switchover", expires))
-	s.start()
-	s.awaitAccepted("the spec", func(api.Accepted) bool { return true })
+	halt("postgres:18-typo")
+	s.git.Commit(statusBranch, gittest.Files{pause.File(s.shop): gittest.Deleted})
+	s.awaitScope("")
+	s.hear("shop: resumed")
+	s.restart()
 	s.settle()
-	if requests := s.accepted().Requests; len(requests) > 0 {
-		t.Errorf("asked again for %+v", requests)
+	s.wantScope("")
+
+	halt("postgres:18-tpyo")
+	s.health.Halted = ""
+	s.push(specFile, s.spec())
+	s.awaitScope("")
+	s.hear("shop: resumed")
+	s.want("sts/shop", ".spec.template.spec.containers[0].image", "postgres:18")
+	if s.git.Has(mirror) {
+		t.Error("the flag outlived the revert")
 	}
 }

@@ -3,12 +3,18 @@
 package controller_test
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/sync/gittest"
 	"github.com/pgkeel/pgkeel/sync/sandbox"
 )
@@ -44,8 +50,18 @@ func TestSync(t *testing.T) {
 		"pause by annotation":    testAnnotationPause,
 		"operations":             testOperations,
 		"growth":                 testGrowth,
-		"deleted namespace":      testDeletedNamespace,
+		"deleted namespace":      testMoveAndDeletedNamespace,
+		"freeing":                testFreeing,
+		"destroy":                testDestroy,
+		"when removed":           testWhenRemoved,
+		"halted rollout":         testHaltedRollout,
+		"silent heal":            testSilentHeal,
 		"never empty":            testNeverEmpty,
+		"webhooks":               testWebhooks,
+		"signatures":             testSignatures,
+		"status repository":      testSeparateStatusRepository,
+		"lost race":              testLostRace,
+		"hanging kustomization":  testHangingKustomization,
 		"uninstall":              testUninstall,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -104,19 +120,65 @@ func testPushToReady(t *testing.T, s *site) {
 
 // testEveryField fails if the CRD lags behind the types, since the API server then rejects the mirror.
 func testEveryField(_ *testing.T, s *site) {
-	s.born("size: 1Gi}", `size: 1Gi, provisioner: other.example.com, parameters: {a: b}}
+	const storage = "size: 1Gi, maxSize: 2Gi, provisioner: other.example.com, parameters: {a: b}, wal: {size: 1Gi, maxSize: 2Gi, class: standard}}"
+	const pod = ".spec.template.spec"
+	s.born("size: 1Gi}", storage+`
   failureTimeout: 2s
   rebuildAfter: 1h
-  resources: {requests: {cpu: 0.5}, limits: {memory: 1Gi}}`, `"postgres:18"`, `"postgres:18", parameters: {max_connections: 50, jit: false}`,
+  whenRemoved: orphan
+  maintenance: {nights: {schedule: "0 2 * * *", timeZone: Europe/Berlin, length: 1h}}
+  nodeSelector: {disk: ssd}
+  tolerations: {databases: {key: db, operator: Exists, effect: NoExecute, tolerationSeconds: 5}}
+  affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack, labelSelector: {}}]}}
+  priorityClassName: high
+  imagePullSecrets: {registry: true, unused: false}
+  env: {A: {value: $(PGHOST)}, B: {secret: s, key: k}, C: {configMap: c, key: k}, D: {}}
+  labels: {tier: gold}
+  annotations: {example.com/note: text}
+  resources: {requests: {cpu: 0.5}, limits: {memory: 1Gi}}`, `"postgres:18"`, `"postgres:18", hba: {a: host all all all reject}, parameters: {max_connections: 50, jit: false}`,
 		"name: shop,", "name: shop, labels: {team: a},")
 	s.want("pgc/shop", ".spec.postgres.parameters", `{"jit":"off","max_connections":"50"}`)
 	s.want("pgc/shop", ".metadata.labels.team", "a")
 	s.want("sts/shop", ".spec.template.spec.containers[0].resources.requests.cpu", "500m")
+	s.want("sts/shop", pod+".containers[0].env[6:].value", "1073741824 $$(PGHOST)")
+	s.want("sts/shop", pod+".containers[0].env[7:].valueFrom.*.name", "s c")
+	extras := fmt.Sprintf("%[1]s.nodeSelector.disk}{%[1]s.tolerations[*].key}{%[1]s.priorityClassName}{%[1]s.imagePullSecrets[*].name}"+
+		"{%[1]s.affinity.*.requiredDuringSchedulingIgnoredDuringExecution[*].topologyKey}{.spec.template.metadata.labels.tier}{.spec.template.metadata.annotations.*", pod)
+	s.want("sts/shop", extras, "ssd"+"db"+"high"+"registry"+"rack"+"gold"+"text")
 
-	s.push(specFile, s.spec("size: 1Gi}", "size: 1Gi, provisioner: other.example.com, parameters: {a: b}}"))
+	s.push(specFile, s.spec("size: 1Gi}", storage))
 	s.awaitField("sts/shop", ".spec.template.spec.containers[0].resources", "{}")
 	s.awaitField("pgc/shop", ".spec.postgres.parameters", "")
 	s.want("pgc/shop", ".metadata.labels.team", "")
+	s.want("sts/shop", extras, "")
+
+	s.push(specFile, s.spec("size: 1Gi}", storage+"\n  affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}"))
+	s.hear("topologyKey")
+}
+
+func testSilentHeal(_ *testing.T, s *site) {
+	renew := func(when time.Time) {
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: names.HealLease}}
+		lease.Spec.RenewTime = &metav1.MicroTime{Time: when}
+		leases := s.kube.CoordinationV1().Leases(s.home)
+		_ = leases.Delete(s.t.Context(), lease.Name, metav1.DeleteOptions{}) // at first there is none
+		must(leases.Create(s.t.Context(), lease, metav1.CreateOptions{}))
+	}
+	s.born()
+	s.health.Warnings, s.health.Waiting = []string{"shop-0 is 85% full"}, "a restart, until Sunday"
+	s.answer()
+	s.hear("shop: warning: shop-0 is 85% full")
+	s.hear("shop: waiting: a restart, until Sunday")
+	s.awaitField("pgc/shop", ".status.waiting", s.health.Waiting)
+	s.want("pgc/shop", ".status.warnings[*]", s.health.Warnings[0])
+
+	s.stop()
+	renew(time.Now().Add(-time.Hour))
+	s.start()
+	s.hear("shop: Unknown: heal has fallen silent")
+	s.awaitField("pgc/shop", `.status.conditions[?(@.type=="Ready")].status`, "False")
+	renew(time.Now())
+	s.hear("shop: Ready")
 }
 
 func testRestartAndHandover(t *testing.T, s *site) {
@@ -218,6 +280,6 @@ func testHealsFields(_ *testing.T, s *site) {
 
 	// A new StatefulSet must not cut off a pod that may be the primary.
 	s.awaitField("pod/shop-3", ".status.phase", "Pending")
-	s.kubectl("delete sts/shop")
+	s.kubectl("delete sts/shop --cascade=orphan")
 	s.awaitField("sts/shop", ".spec.replicas", "4")
 }
