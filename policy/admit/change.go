@@ -14,7 +14,8 @@ const oldestMajor, newestMajor = 14, 18
 // stockTag finds the major version where the tag is known to start with it. Other images number as they like.
 var stockTag = regexp.MustCompile(`(?:^|/)postgres(?:ql)?:([0-9]{1,3})(?:$|[^0-9/][^/]*$)`)
 
-func majorVersion(image string) (int, bool) {
+// MajorVersion is that of a PostgreSQL image, if its tag tells.
+func MajorVersion(image string) (int, bool) {
 	match := stockTag.FindStringSubmatch(image)
 	if match == nil {
 		return 0, false
@@ -30,8 +31,8 @@ func Change(from, to api.Spec) Errors {
 	if from.Storage.WAL != nil && to.Storage.WAL == nil {
 		errs.add(walPath, "cannot be removed, since the instances keep their log there; copy the data into a new cluster")
 	}
-	was, knew := majorVersion(from.Postgres.Image)
-	if is, know := majorVersion(to.Postgres.Image); knew && know && was != is {
+	was, knew := MajorVersion(from.Postgres.Image)
+	if is, know := MajorVersion(to.Postgres.Image); knew && know && was != is {
 		errs.add(imagePath, "PostgreSQL %d cannot open the data of %d; put the image back, declare a second cluster on %[1]d, "+
 			"and copy the data with pg_dump or logical replication", is, was)
 	}

@@ -163,7 +163,7 @@ func (e *Errors) checkSpec(spec api.Spec) {
 }
 
 func (e *Errors) checkImage(image string) {
-	switch major, known := majorVersion(image); {
+	switch major, known := MajorVersion(image); {
 	case image == "":
 		e.add(imagePath, "is required")
 	case !imageName.MatchString(image):

@@ -77,6 +77,7 @@ func (e *Errors) add(field Path, format string, args ...any) {
 func Decode(doc Document, into any) Errors {
 	var errs Errors
 	errs.decode(nil, doc, reflect.ValueOf(into).Elem())
+	errs.suggest(reflect.TypeOf(into).Elem())
 	return errs
 }
 
@@ -129,7 +130,7 @@ func (e *Errors) decodeList(at Path, value any, into reflect.Value) {
 func (e *Errors) decodeEntry(at Path, key string, value any, into reflect.Value) {
 	if into.Kind() == reflect.Struct {
 		if field, ok := fieldNamed(into, key); !ok {
-			e.add(at.child(key), "unknown field")
+			e.add(at.child(key), unknownField)
 		} else if value != nil {
 			e.decode(at.child(key), value, field)
 		}
