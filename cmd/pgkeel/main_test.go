@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,29 +16,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func pgkeel(t *testing.T, dir string, args ...string) (stdout, stderr string, code int) {
-	t.Helper()
-	program, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var out, errs strings.Builder
-	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
-}
-
 func TestTheExampleWorksAsItIs(t *testing.T) {
 	for _, dir := range []string{"examples/demo", "examples/demo/clusters"} {
-		if out, errs, code := pgkeel(t, "../..", "validate", dir); out != "prod/shop: valid\n" || errs != "" || code != 0 {
+		if out, errs, code := newPerson(t, "../..").try("validate", dir); out != "prod/shop: valid\n" || errs != "" || code != 0 {
 			t.Errorf("validate %s: %q, %q, exit %d", dir, out, errs, code)
 		}
 	}
-	out, errs, code := pgkeel(t, "../../examples/demo", "render", "clusters")
-	if again, _, _ := pgkeel(t, "../../examples/demo", "render", "clusters"); again != out || code != 0 {
+	demo := newPerson(t, "../../examples/demo")
+	out, errs, code := demo.try("render", "clusters")
+	if again, _, _ := demo.try("render", "clusters"); again != out || code != 0 {
 		t.Errorf("render is not repeatable, or fails: %s", errs)
 	}
 	for kind, want := range map[string]int{"PostgresCluster": 1, "StatefulSet": 1, "Service": 4, "Secret": 3, "PodDisruptionBudget": 1} {
@@ -51,6 +36,7 @@ func TestTheExampleWorksAsItIs(t *testing.T) {
 
 func TestAMistakeNamesItsFileAndField(t *testing.T) {
 	dir := t.TempDir()
+	p := newPerson(t, dir)
 	if err := os.CopyFS(dir, os.DirFS("../../examples/demo")); err != nil {
 		t.Fatal(err)
 	}
@@ -63,12 +49,34 @@ func TestAMistakeNamesItsFileAndField(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, command := range []string{"validate", "render"} {
-		out, errs, code := pgkeel(t, dir, command, "clusters")
+		out, errs, code := p.try(command, "clusters")
 		if out != "" || code != 1 || !strings.Contains(errs, "bases/shop/shop.yaml: spec.storage.tier: unknown field") {
 			t.Errorf("%s: %q, %q, exit %d", command, out, errs, code)
 		}
 	}
-	if _, errs, code := pgkeel(t, dir, "validate", "nowhere"); code != 1 || !strings.Contains(errs, "nowhere") {
+	if _, errs, code := p.try("validate", "nowhere"); code != 2 || !strings.Contains(errs, "nowhere") {
 		t.Errorf("a missing directory: %q, exit %d", errs, code)
+	}
+}
+
+func TestMisuseIsNoAnswer(t *testing.T) {
+	t.Parallel()
+	p := newPerson(t, t.TempDir())
+	for line, want := range map[string]string{
+		"stauts":                    "Did you mean this?",
+		"status":                    "give its URL with --remote",
+		"status -o xml":             "must be one of text, json",
+		"plan":                      "not a Git repository",
+		"pause":                     "name one cluster, or give --all",
+		"pause shop --all":          "name one cluster, or give --all",
+		"pause shop --until 2d":     "must be a duration",
+		"pause shop --until -1h":    "over before it began",
+		"wait --interval 0":         "at least 10ms",
+		"wait":                      "--path",
+		"wait --path ../other":      "leaves the repository",
+		"rebuild shop":              `"instance" not set`,
+		"validate --values no.yaml": "no.yaml",
+	} {
+		p.want(2, line, want)
 	}
 }

@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -57,6 +58,13 @@ func (r *Repository) Fetch(ctx context.Context, b Branch, depth Depth) (string, 
 		return "", err
 	}
 	return r.Resolve(ctx, b.copy())
+}
+
+// LastSeen is the branch's tip as the clone last heard of it, or "". It asks no server.
+func (r *Repository) LastSeen(ctx context.Context, b Branch) string {
+	tracked, _ := r.Resolve(ctx, "refs/remotes/"+b.Remote+"/"+b.Name)
+	copied, _ := r.Resolve(ctx, b.copy())
+	return cmp.Or(tracked, copied)
 }
 
 // Commit is an entry of a log.

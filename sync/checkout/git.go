@@ -4,6 +4,7 @@ package checkout
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,8 +24,8 @@ type Repository struct {
 	scratch bool
 }
 
-// Locate finds the clone that holds a directory, and the directory's path in it. Outside of any, it finds nil.
-// It needs no git, which a pipeline that only validates may lack.
+// Locate finds the clone that holds a directory, and the directory's path in it. Outside of any, it finds nil
+// and the path from the root of the file system. It needs no git, which a pipeline that only validates may lack.
 func Locate(dir string) (*Repository, string, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -34,21 +35,24 @@ func Locate(dir string) (*Repository, string, error) {
 		return nil, "", err
 	}
 	for root := dir; ; root = filepath.Dir(root) {
-		if _, err := os.Stat(filepath.Join(root, ".git")); err == nil {
-			path, err := filepath.Rel(root, dir)
+		path, err := filepath.Rel(root, dir)
+		if _, missing := os.Stat(filepath.Join(root, ".git")); missing == nil {
 			return &Repository{Root: root}, filepath.ToSlash(path), err
 		}
 		if root == filepath.Dir(root) {
-			return nil, "", nil
+			return nil, filepath.ToSlash(path), err
 		}
 	}
 }
 
-// Create makes a new repository in a directory, on the given branch.
-func Create(ctx context.Context, dir, branch string) (*Repository, error) {
+// Create makes a new repository in a directory, on a branch. The branch's remote, if it has one, becomes origin.
+func Create(ctx context.Context, dir string, b Branch) error {
 	r := &Repository{Root: dir}
-	_, err := r.git(ctx, "init", "--quiet", "--initial-branch="+branch)
-	return r, err
+	_, err := r.git(ctx, "init", "--quiet", "--initial-branch="+b.Name)
+	if err == nil && b.Remote != "" {
+		_, err = r.git(ctx, "remote", "add", "--", "origin", b.Remote)
+	}
+	return err
 }
 
 // Scratch stands in for a clone where there is none. Its remotes are URLs.
@@ -75,7 +79,9 @@ func (r *Repository) Close() {
 // Resolve finds the commit that a revision such as HEAD~2 names.
 func (r *Repository) Resolve(ctx context.Context, revision string) (string, error) {
 	hash, err := r.git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{commit}")
-	if saidNo(err) {
+	if saidNo(err) && revision == "HEAD" {
+		return "", errors.New("nothing is committed here yet")
+	} else if saidNo(err) {
 		return "", fmt.Errorf("%s is not a commit of this clone; fetch it first", revision)
 	}
 	return hash, err
@@ -107,8 +113,14 @@ func (r *Repository) URL(ctx context.Context, remote string) string {
 	return url
 }
 
-// CurrentBranch is the branch that is checked out, or "".
-func (r *Repository) CurrentBranch(ctx context.Context) string {
+// DefaultBranch is the remote's, or else the one that is checked out, or "".
+func (r *Repository) DefaultBranch(ctx context.Context, remote string) string {
+	prefix := "refs/remotes/" + remote + "/"
+	ref, _ := r.git(ctx, "symbolic-ref", "--quiet", prefix+"HEAD")
+	return cmp.Or(strings.TrimPrefix(ref, prefix), r.currentBranch(ctx))
+}
+
+func (r *Repository) currentBranch(ctx context.Context) string {
 	branch, _ := r.git(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
 	return branch
 }

@@ -28,11 +28,11 @@ type Edit func(files fs.FS) (Change, error)
 
 // Publish commits a change on top of a branch as the server has it, and pushes it. It returns the commit, or ""
 // if the branch was that way already. Nothing else of the clone's goes with it, whatever is checked out or staged.
-func (r *Repository) Publish(ctx context.Context, b Branch, edit Edit) (string, error) {
+func (r *Repository) Publish(ctx context.Context, b Branch, depth Depth, edit Edit) (string, error) {
 	var lost string
 	var refusal error
 	for range maxRaces {
-		tip, err := r.Fetch(ctx, b, TipOnly)
+		tip, err := r.Fetch(ctx, b, depth)
 		switch {
 		case err != nil:
 			return "", err
@@ -56,7 +56,7 @@ func (r *Repository) Publish(ctx context.Context, b Branch, edit Edit) (string, 
 
 // keepUp moves a checkout that was level with the branch, so that the person's next push is not rejected.
 func (r *Repository) keepUp(ctx context.Context, b Branch, from, to string) {
-	if head, _ := r.Resolve(ctx, "HEAD"); head == from && r.CurrentBranch(ctx) == b.Name {
+	if head, _ := r.Resolve(ctx, "HEAD"); head == from && r.currentBranch(ctx) == b.Name {
 		// git declines if that would touch their work. They then pull, as after anyone's push.
 		_, _ = r.git(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-squash", "--no-overwrite-ignore", to)
 	}

@@ -148,6 +148,13 @@ func (t *Tree) ReadDir(name string) ([]fs.DirEntry, error) {
 	return listing, err
 }
 
+// Stat describes a file or a directory, but for its size.
+func (t *Tree) Stat(name string) (fs.FileInfo, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.find(name)
+}
+
 // Open opens a file. Directories are read with ReadDir.
 func (t *Tree) Open(name string) (fs.File, error) {
 	t.mu.Lock()

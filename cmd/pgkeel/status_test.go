@@ -1,0 +1,91 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/sync/client"
+	"github.com/pgkeel/pgkeel/sync/gittest"
+	"github.com/pgkeel/pgkeel/sync/status"
+)
+
+func TestStatusPutsTroubleFirst(t *testing.T) {
+	t.Parallel()
+	p := withFleet(t)
+	p.want(0, "status", "prod/shop Ready 3/3 shop-0", "shop-0 primary")
+	p.want(2, "status --status-branch other", "there is no branch other yet")
+
+	down := asYAML(t, status.Report{Format: status.Format, Phase: api.Unavailable, Message: "no\x1b[2J quorum"})
+	p.server.Commit(answers, gittest.Files{"clusters/test/shop.yaml": down, "clusters/test/new.yaml": "format: 99"})
+	p.want(1, "status", "NOTES\ntest/new Unknown", "another version", "no [2J quorum\nprod/shop", "!\x1b")
+	p.want(0, "status prod/", "!test/")
+	p.want(2, "status shop", "could be prod/shop or test/shop")
+	p.want(2, "status prod/shpo", "did you mean prod/shop?")
+	p.want(2, "status prod", "write prod/")
+	p.want(0, "__complete status test/", "test/new\ntest/shop\n:4")
+
+	var got client.Status
+	if p.decode("status test/shop", &got); got.Healthy || got.Clusters[0].Namespace != "test" || got.Clusters[0].Phase != api.Unavailable {
+		t.Errorf("%+v", got)
+	}
+	p.server.Down.Store(true)
+	p.want(2, "status", "503", "!Ready")
+}
+
+func TestStatusNeedsNoCloneAndMayLiveElsewhere(t *testing.T) {
+	t.Parallel()
+	p := withFleet(t)
+	stranger := newPerson(t, t.TempDir())
+	stranger.want(0, "status --remote "+p.server.URL, "prod/shop Ready")
+	stranger.want(0, "wait --path clusters --remote "+p.server.URL+" --commit "+p.git("rev-parse", "HEAD"), "is live")
+
+	other := gittest.New(t)
+	other.Commit("fleet", gittest.Files{"clusters/prod/wiki.yaml": asYAML(t, ready(t, "", spec()))})
+	p.write(".pgkeel/values.yaml", "\ufeffgit:\r\n  statusURL: "+other.URL+"\r\n  statusBranch: fleet\r\n")
+	p.want(0, "status", "prod/wiki Ready", "!prod/shop")
+}
+
+func TestLogIsTheTimeline(t *testing.T) {
+	t.Parallel()
+	p := withFleet(t)
+	writer := newPerson(t, t.TempDir())
+	writer.git("clone", "--branch", answers, p.server.URL, ".")
+	tell := func(file, message string) {
+		writer.write(file, "# "+message+"\n"+strings.Repeat("#", len(message)))
+		writer.git("add", file)
+		writer.git("commit", "--message", message)
+		writer.git("push")
+	}
+	tell(shopReport, "prod/shop: failover\n\nfence 20 ms\n\nSource-Revision: abc")
+	tell("clusters/prod/wiki.yaml", "prod/wiki: Ready")
+
+	p.want(0, "log", "UTC prod/shop: failover\n fence 20 ms\n", "prod/wiki: Ready", "!Source-Revision")
+	p.want(0, "log -n 1", "prod/wiki", "!failover")
+	p.want(0, "log --since 2099-01-01T00:00:00Z", "!prod/")
+	var entry client.Entry
+	if p.decode("log shop -n 1", &entry); entry.Subject != "prod/shop: failover" || entry.Detail != "fence 20 ms" || entry.Revision != "abc" {
+		t.Errorf("%+v", entry)
+	}
+
+	// A pipeline's clone has one commit of one branch.
+	pipeline := newPerson(t, t.TempDir())
+	pipeline.git("clone", "--depth=1", p.server.URL, ".")
+	pipeline.want(1, "status")
+	pipeline.want(0, "log", "failover")
+
+	follower := p.start("log wiki --follow")
+	follower.hear("prod/wiki: Ready")
+	p.server.Down.Store(true)
+	follower.hear("trying again")
+	p.server.Down.Store(false)
+	tell(shopReport, "prod/shop: paused")
+	tell("clusters/prod/wiki.yaml", "prod/wiki: Degraded")
+	follower.hear("prod/wiki: Degraded")
+	check(t, follower.cmd.Process.Signal(os.Interrupt))
+	follower.end(0, "!prod/shop")
+	if shallow := p.git("rev-parse", "--is-shallow-repository"); shallow != "false" {
+		t.Error("the person's clone has become shallow")
+	}
+}

@@ -1,0 +1,179 @@
+// Package lint owns the offline verdict on one revision: what the controller would refuse, and what it would
+// take although it looks like a slip.
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgkeel/pgkeel/policy/admit"
+	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/pause"
+	"github.com/pgkeel/pgkeel/policy/setting"
+	"github.com/pgkeel/pgkeel/policy/window"
+	"github.com/pgkeel/pgkeel/render/scaffold"
+	"github.com/pgkeel/pgkeel/render/source"
+)
+
+// openings is how many times of each schedule are shown: enough to tell daily from monthly.
+const openings = 3
+
+// Result is the verdict.
+type Result struct {
+	Valid bool `json:"valid"`
+	// Clusters are the good ones.
+	Clusters []Cluster `json:"clusters"`
+	Problems []Finding `json:"problems"`
+	Warnings []Finding `json:"warnings"`
+}
+
+// Cluster is a good spec.
+type Cluster struct {
+	names.Cluster
+	Windows []Window `json:"windows,omitempty"`
+}
+
+// Window is a maintenance window with the next times that it opens, in its own zone.
+type Window struct {
+	Name string `json:"name"`
+	api.Window
+	Next []time.Time `json:"next"`
+}
+
+// Finding is a remark on a file.
+type Finding struct {
+	// File is empty where the remark names its subject itself.
+	File    string        `json:"file,omitempty"`
+	Cluster names.Cluster `json:"cluster,omitzero"`
+	Message string        `json:"message"`
+}
+
+// Check judges what a revision declares. Bounds may be nil.
+func Check(contents *source.Contents, bounds *admit.Bounds, now time.Time) Result {
+	r := Result{Clusters: []Cluster{}, Problems: []Finding{}, Warnings: []Finding{}}
+	for _, problem := range contents.Problems {
+		r.Problems = append(r.Problems, Finding{File: problem.File, Message: problem.Message})
+	}
+	for _, id := range Sorted(contents.Clusters) {
+		declared := contents.Clusters[id]
+		faults := Faults(declared, bounds)
+		for _, fault := range faults {
+			r.Problems = append(r.Problems, Finding{fault.File, id, fault.Message})
+		}
+		if len(faults) > 0 {
+			continue
+		}
+		r.Clusters = append(r.Clusters, Cluster{id, windows(declared.Cluster.Spec, now)})
+		for _, doubt := range Doubts(declared.Cluster.Spec) {
+			r.Warnings = append(r.Warnings, Finding{declared.Unit, id, doubt})
+		}
+	}
+	r.Warnings = append(r.Warnings, strays(contents, now)...)
+	r.Valid = len(r.Problems) == 0
+	return r
+}
+
+// Sorted lists the clusters that a map speaks of, by namespace and name.
+func Sorted[V any](byCluster map[names.Cluster]V) []names.Cluster {
+	return slices.SortedFunc(maps.Keys(byCluster), func(a, b names.Cluster) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// Faults are the reasons to refuse a spec, whatever came before it.
+func Faults(declared *source.Declared, bounds *admit.Bounds) []source.Problem {
+	if declared.Cluster == nil || bounds == nil {
+		return declared.Problems
+	}
+	var faults []source.Problem
+	for _, fault := range bounds.Check(declared.Cluster) {
+		faults = append(faults, source.Problem{File: declared.Unit, Message: fault.Error()})
+	}
+	return faults
+}
+
+// Doubts are about parameters that stock PostgreSQL would reject. They are no faults, since an image may differ.
+func Doubts(spec api.Spec) []string {
+	var doubts []string
+	major, _ := admit.MajorVersion(spec.Postgres.Image)
+	server := "PostgreSQL"
+	if major != 0 {
+		server = fmt.Sprint(server, " ", major)
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Postgres.Parameters)) {
+		switch effect := setting.EffectOf(name, major); {
+		case effect == setting.Fixed:
+			doubts = append(doubts, fmt.Sprintf("spec.postgres.parameters.%s: cannot be changed in %s", name, server))
+		case effect == setting.Unknown && !strings.Contains(name, "."):
+			doubts = append(doubts, fmt.Sprintf("spec.postgres.parameters.%s: %s has no such parameter%s",
+				name, server, admit.Suggest(name, setting.Names(major))))
+		}
+	}
+	return doubts
+}
+
+// Unlisted finds the references that the kustomize configuration has no line for.
+func Unlisted(contents *source.Contents, listed []scaffold.Reference) []Finding {
+	var found []Finding
+	for _, id := range Sorted(contents.Clusters) {
+		declared := contents.Clusters[id]
+		if declared.Cluster == nil {
+			continue
+		}
+		for _, reference := range scaffold.References(declared.Cluster.Spec) {
+			if !slices.Contains(listed, reference) {
+				found = append(found, Finding{declared.Unit, id, fmt.Sprintf("%s: kustomize would put no generated name here; run pgkeel init to add it to %s",
+					strings.ReplaceAll(reference.Path, "/", "."), scaffold.FieldsFile)})
+			}
+		}
+	}
+	return found
+}
+
+func windows(spec api.Spec, now time.Time) []Window {
+	var all []Window
+	for _, name := range slices.Sorted(maps.Keys(spec.Maintenance)) {
+		w := Window{Name: name, Window: spec.Maintenance[name]}
+		schedule, err := window.Parse(w.Window)
+		zone, zoneErr := time.LoadLocation(w.TimeZone)
+		if err != nil || zoneErr != nil {
+			continue // no admitted spec has one
+		}
+		for next := schedule.Next(now); len(w.Next) < openings && !next.IsZero(); next = schedule.Next(next) {
+			w.Next = append(w.Next, next.In(zone))
+		}
+		all = append(all, w)
+	}
+	return all
+}
+
+// strays are the flags and Operations that seem to have no cluster. That may be right: an orphan has no spec,
+// and neither has a cluster that another tool applied.
+func strays(contents *source.Contents, now time.Time) []Finding {
+	var declared []string
+	for _, id := range Sorted(contents.Clusters) {
+		declared = append(declared, id.String())
+	}
+	var found []Finding
+	note := func(what string, id names.Cluster) {
+		if id != pause.Everything && contents.Clusters[id] == nil && len(contents.Broken) == 0 {
+			found = append(found, Finding{Message: fmt.Sprintf("%s: no spec declares %s%s", what, id, admit.Suggest(id.String(), declared))})
+		}
+	}
+	for _, id := range Sorted(contents.Flags) {
+		note(pause.File(id), id)
+	}
+	for _, id := range Sorted(contents.Operations) {
+		for _, request := range contents.Operations[id] {
+			if request.Action != api.Destroy && now.Before(request.Expires) {
+				note("operation "+request.Name, id)
+			}
+		}
+	}
+	return found
+}
