@@ -15,7 +15,7 @@ import (
 
 // LoadFlags reads the pause flags at the root of a tree, as the status branch holds them.
 func LoadFlags(branch fs.FS) (map[names.Cluster]pause.Flag, []Problem, error) {
-	l := newLoader(branch, nil)
+	l := newLoader(branch)
 	var files []string
 	isDir, err := l.isDir(pause.Dir)
 	if isDir {

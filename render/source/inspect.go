@@ -35,7 +35,7 @@ func (g *guardedFS) inspect(name string, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := parseYAML(text); err != nil {
+	if g.parsed[name], err = parseYAML(text); err != nil {
 		return nil, err
 	}
 	if isKustomization(name) {
@@ -50,6 +50,7 @@ func (g *guardedFS) inspectKustomization(dir string, text []byte) error {
 		return err
 	}
 	k.FixKustomization()
+	g.kustomizations[dir] = k
 	switch {
 	case len(k.HelmCharts) > 0:
 		return errors.New("helmCharts: are not supported")

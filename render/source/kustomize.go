@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
@@ -17,17 +20,33 @@ const mount = "/repository"
 // Builder builds the kustomizations of one repository. It is a seam because no inspection can bound what
 // kustomize does with a file: only a process of its own can.
 type Builder interface {
-	// Build fails only if it cannot try. A fault of the kustomization is part of the result.
-	Build(kustomization string) (Built, error)
+	// Build returns a result for each job. It fails only if it cannot try: a fault of a kustomization is a result.
+	Build(jobs []Job) ([]Built, error)
 }
 
-// Built is the result of a kustomization.
+// Job is one run of kustomize.
+type Job struct {
+	Kustomization string
+	// Part, unless empty, stands in for the text of that file, and lists only some of its resources.
+	Part string
+}
+
+// Built is the result of a Job.
 type Built struct {
 	// Documents are those of pgkeel's kinds, as YAML.
 	Documents []string
 	// Inputs are the files that were read, in order, so patches come after what they patch.
-	Inputs  []string
+	Inputs []string
+	// Looked are all the names that the result depends on, whether they exist or not.
+	Looked  []string
 	Problem *Problem
+	// Pending says that there is no result yet.
+	Pending bool
+
+	// Separable says of a part that its resources can neither affect those of other parts nor be affected by
+	// them, provided that all parts have the same Configurations.
+	Separable      bool
+	Configurations []string
 }
 
 // Kustomize is the Builder that runs in this process.
@@ -36,15 +55,34 @@ type Kustomize struct{ tree *tree }
 // NewKustomize returns a Builder for the repository.
 func NewKustomize(repository fs.FS) Kustomize { return Kustomize{newTree(repository)} }
 
-// Build runs kustomize.
-func (k Kustomize) Build(kustomization string) (Built, error) {
-	fsys := &guardedFS{tree: k.tree, roles: map[string]role{}}
-	documents, err := fsys.run(path.Dir(kustomization))
-	built := Built{Documents: documents, Inputs: fsys.inputs}
-	if err != nil {
-		built.Problem = new(asProblem(kustomization, err))
+// Build runs the jobs in turn.
+func (k Kustomize) Build(jobs []Job) ([]Built, error) {
+	results := make([]Built, len(jobs))
+	for i, job := range jobs {
+		results[i] = k.Run(job)
 	}
-	return built, nil
+	return results, nil
+}
+
+// Run runs kustomize once.
+func (k Kustomize) Run(job Job) Built {
+	k.tree.looked = map[string]bool{}
+	g := &guardedFS{
+		tree: k.tree, job: job, roles: map[string]role{}, parsed: map[string][]any{}, kustomizations: map[string]types.Kustomization{},
+	}
+	documents, err := g.run(path.Dir(job.Kustomization))
+	built := Built{Documents: documents, Inputs: g.inputs}
+	if err != nil {
+		built.Problem = new(asProblem(job.Kustomization, err))
+	}
+	if job.Part != "" {
+		delete(k.tree.looked, job.Kustomization)
+		if err == nil {
+			built.Separable, built.Configurations = g.separable()
+		}
+	}
+	built.Looked = slices.Sorted(maps.Keys(k.tree.looked))
+	return built
 }
 
 func (g *guardedFS) run(dir string) (documents []string, err error) {
@@ -79,7 +117,11 @@ type guardedFS struct {
 	filesys.FileSystem
 
 	tree   *tree
+	job    Job
 	inputs []string
+	// parsed are the documents of the inputs that are YAML, and kustomizations those among them by directory.
+	parsed         map[string][]any
+	kustomizations map[string]types.Kustomization
 	// roles says what the kustomizations read so far use each file for.
 	roles   map[string]role
 	refusal error
@@ -112,7 +154,10 @@ func (g *guardedFS) ReadFile(name string) ([]byte, error) {
 		return nil, g.refusal
 	}
 	g.inputs = append(g.inputs, name)
-	data, err := g.tree.read(name)
+	data, err := []byte(g.job.Part), error(nil)
+	if name != g.job.Kustomization || g.job.Part == "" {
+		data, err = g.tree.read(name)
+	}
 	if err == nil {
 		data, err = g.inspect(name, data)
 	}

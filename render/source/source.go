@@ -25,6 +25,10 @@ type Contents struct {
 	Clusters map[names.Cluster]*Declared
 	// Broken are the units that could not be built. Nothing is known of the clusters that they held.
 	Broken map[string]Problem
+	// Pending are those of Broken whose build is still going on. They are not among the Problems.
+	Pending map[string]bool
+	// Empty are the units that build, but yield nothing of pgkeel's.
+	Empty map[string]bool
 	// Flags are by target. The map is nil if the path does not exist.
 	Flags      map[names.Cluster]pause.Flag
 	Operations map[names.Cluster][]api.Request
@@ -36,7 +40,7 @@ type Contents struct {
 type Declared struct {
 	// Unit is the kustomization or the plain file that yields the spec.
 	Unit string
-	// Cluster is nil if there are Problems.
+	// Cluster is nil if there are Problems. Later revisions may share it, so it must not be changed.
 	Cluster  *api.PostgresCluster
 	Problems []Problem
 }
@@ -63,28 +67,36 @@ type loader struct {
 	*tree
 	Contents
 	builder Builder
+	cache   *Cache
 	// reached are the files that a kustomization other than themselves has read.
 	reached  map[string]bool
 	reported map[Problem]bool
 }
 
-func newLoader(repository fs.FS, builder Builder) *loader {
+func newLoader(repository fs.FS) *loader {
 	return &loader{
-		tree: newTree(repository), builder: builder, reached: map[string]bool{}, reported: map[Problem]bool{},
+		tree: newTree(repository), reached: map[string]bool{}, reported: map[Problem]bool{},
 		Contents: Contents{
-			Clusters: map[names.Cluster]*Declared{}, Broken: map[string]Problem{}, Operations: map[names.Cluster][]api.Request{},
+			Clusters: map[names.Cluster]*Declared{}, Operations: map[names.Cluster][]api.Request{},
+			Broken: map[string]Problem{}, Pending: map[string]bool{}, Empty: map[string]bool{},
 		},
 	}
 }
 
 // Load reads what lies under dir in a repository. It fails only if the repository itself cannot be read.
 func Load(repository fs.FS, dir string, builder Builder) (*Contents, error) {
-	l := newLoader(repository, builder)
+	return new(Cache).Load(repository, dir, builder)
+}
+
+// Load is the function Load, except that it parses and builds only what differs from the last repository.
+func (c *Cache) Load(repository fs.FS, dir string, builder Builder) (*Contents, error) {
+	l := newLoader(repository)
+	l.builder, l.cache = builder, c
 	dir = path.Clean(strings.Trim(dir, "/"))
 	switch isDir, err := l.isDir(dir); {
 	case errors.Is(err, errMissing), errors.Is(err, errNotRegular), err == nil && !isDir:
 		l.Problems = []Problem{{dir, "is not a directory of the repository"}}
-		return &l.Contents, nil
+		return new(l.Contents), nil
 	case err != nil:
 		return nil, err
 	}
@@ -99,7 +111,8 @@ func Load(repository fs.FS, dir string, builder Builder) (*Contents, error) {
 	}
 	l.readFlags(path.Join(dir, pause.Dir), flags)
 	l.readOperations(operations)
-	return &l.Contents, nil
+	c.sweep()
+	return new(l.Contents), nil // a copy, which does not keep the repository in memory
 }
 
 // partition splits off the files below dir.
@@ -144,41 +157,31 @@ func (l *loader) readUnits(files []string) error {
 	unitOf := unitsOf(files)
 	var units []*unit
 	for _, file := range files {
-		if unitOf[file] != file {
-			continue
+		if unitOf[file] == file {
+			units = append(units, &unit{file: file})
 		}
-		u, err := l.build(file)
-		if err != nil {
-			return err
-		}
-		for _, input := range u.inputs {
-			l.reached[input] = l.reached[input] || input != file
-		}
-		if u.problem != nil {
-			l.Broken[file] = *u.problem
-			l.report(*u.problem)
-			continue
-		}
-		units = append(units, u)
+	}
+	if err := l.build(units); err != nil {
+		return err
 	}
 	for _, u := range units {
-		for _, doc := range u.docs {
-			l.declare(u, doc)
+		for _, y := range u.yields {
+			for _, input := range y.inputs {
+				l.reached[input] = l.reached[input] || input != u.file
+			}
 		}
 	}
+	for _, u := range units {
+		l.declareUnit(u)
+	}
 	for _, file := range files {
-		if _, broken := l.Broken[unitOf[file]]; unitOf[file] != file && !l.reached[file] && !broken {
-			l.checkUnreached(file, unitOf[file])
+		unit := unitOf[file]
+		// A file that nothing uses may hold anything, except a spec.
+		if _, broken := l.Broken[unit]; unit != file && !l.reached[file] && !broken && len(l.plain(file).specs) > 0 {
+			l.report(Problem{file, fmt.Sprintf("has no effect, because %s does not lead to it", unit)})
 		}
 	}
 	return nil
-}
-
-func (l *loader) checkUnreached(file, unit string) {
-	docs, _ := l.documents(file) // a file that nothing uses may hold anything
-	if len(ours(docs)) > 0 {
-		l.report(Problem{file, fmt.Sprintf("has no effect, because %s does not lead to it", unit)})
-	}
 }
 
 // report notes a problem once, however many units share the file at fault.

@@ -20,8 +20,10 @@ const maxEntries = 200_000
 var (
 	errMissing    = errors.New("does not exist")
 	errNotRegular = errors.New("is a symbolic link or a submodule, which pgkeel does not follow")
-	errTooLarge   = fmt.Errorf("is larger than %d MiB", MaxFileSize>>20)
 )
+
+// ErrTooLarge is the fault of a file beyond MaxFileSize.
+var ErrTooLarge = fmt.Errorf("is larger than %d MiB", MaxFileSize>>20)
 
 // tree finds files through directory listings alone, so that no link is followed and a work tree reads the same
 // as a commit.
@@ -29,6 +31,8 @@ type tree struct {
 	fsys     fs.FS
 	listings map[string][]fs.DirEntry
 	walked   int
+	// looked, unless nil, gathers every name that is asked about.
+	looked map[string]bool
 }
 
 func newTree(fsys fs.FS) *tree {
@@ -48,31 +52,42 @@ func (t *tree) list(dir string) ([]fs.DirEntry, error) {
 
 // isDir tells a directory from a regular file, and fails for anything else.
 func (t *tree) isDir(name string) (bool, error) {
+	if t.looked != nil {
+		t.looked[name] = true
+	}
 	if name == "." {
 		return true, nil
 	}
+	entry, err := t.entry(name)
+	return err == nil && entry.IsDir(), err
+}
+
+func (t *tree) entry(name string) (fs.DirEntry, error) {
 	if !fs.ValidPath(name) {
-		return false, errMissing
+		return nil, errMissing
 	}
-	if dir, err := t.isDir(path.Dir(name)); err != nil {
-		return false, err
-	} else if !dir {
-		return false, errMissing
+	dir := path.Dir(name)
+	if _, listed := t.listings[dir]; !listed && dir != "." {
+		if parent, err := t.entry(dir); err != nil {
+			return nil, err
+		} else if !parent.IsDir() {
+			return nil, errMissing
+		}
 	}
-	entries, err := t.list(path.Dir(name))
+	entries, err := t.list(dir)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	i, found := slices.BinarySearchFunc(entries, path.Base(name), func(entry fs.DirEntry, base string) int {
 		return strings.Compare(entry.Name(), base)
 	})
 	switch {
 	case !found:
-		return false, errMissing
+		return nil, errMissing
 	case !entries[i].IsDir() && !entries[i].Type().IsRegular():
-		return false, errNotRegular
+		return nil, errNotRegular
 	}
-	return entries[i].IsDir(), nil
+	return entries[i], nil
 }
 
 func (t *tree) read(name string) ([]byte, error) {
@@ -88,7 +103,7 @@ func (t *tree) read(name string) ([]byte, error) {
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
 	if len(data) > MaxFileSize {
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	return data, err
 }

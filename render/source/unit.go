@@ -1,10 +1,12 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -21,19 +23,26 @@ var (
 // unit is what is built, and fails, as one: a kustomization or a plain file.
 type unit struct {
 	file string
-	// docs are its documents of pgkeel's kinds.
-	docs []admit.Document
-	// inputs are the files that kustomize read.
-	inputs []string
-	// fragments are the specs and patches in those files. They are read only when there is a fault to trace.
-	fragments []fragment
-	// problem says why the unit could not be built.
-	problem *Problem
+	// yields are one for each of its parts, or one for the whole.
+	yields []*yield
 }
 
-type fragment struct {
-	file string
-	doc  admit.Document
+// yield is what a plain file or a Job gives. It depends on its inputs alone, so it can be kept.
+type yield struct {
+	specs []found
+	// inputs are the files that kustomize read.
+	inputs []string
+	// problem says why there are no specs.
+	problem            *Problem
+	pending, separable bool
+	configurations     []string
+}
+
+// found is a document of one of pgkeel's kinds, admitted or refused.
+type found struct {
+	id   names.Cluster
+	kind string
+	Declared
 }
 
 // isOurs tells pgkeel's documents, slips included, from those of other operators, one of which has a kind
@@ -44,64 +53,71 @@ func isOurs(doc admit.Document) bool {
 		kindPath.Text(doc) == api.KindCluster && !strings.Contains(version, ".")
 }
 
-func (l *loader) build(file string) (*unit, error) {
-	u := &unit{file: file}
-	if !isKustomization(file) {
-		u.add(l.documents(file))
-		return u, nil
-	}
-	built, err := l.builder.Build(file)
-	u.inputs, u.problem = built.Inputs, built.Problem
-	for _, text := range built.Documents {
-		u.add(parseYAML([]byte(text)))
-	}
-	return u, err
-}
-
-func (u *unit) add(docs []any, err error) {
-	if err != nil {
-		u.problem = &Problem{u.file, err.Error()}
-	}
-	u.docs = append(u.docs, ours(docs)...)
-}
-
 func ours(docs []any) []admit.Document {
 	return slices.DeleteFunc(objects(docs), func(doc admit.Document) bool { return !isOurs(doc) })
 }
 
-func (l *loader) declare(u *unit, doc admit.Document) {
-	switch kindPath.Text(doc) {
-	case api.KindCluster:
-	case api.KindOperation:
-		l.report(Problem{u.file, "an Operation runs only from the directory " + operationsDir})
-		return
-	default:
-		l.report(Problem{u.file, "kind: must be " + api.KindCluster})
-		return
+// admitAll makes the yield of a unit's documents.
+func (t *tree) admitAll(unit string, docs []any, inputs []string) *yield {
+	y := &yield{inputs: inputs}
+	// The inputs are parsed only when there is a fault to trace.
+	fragments := sync.OnceValue(func() []fragment { return t.fragments(inputs) })
+	for _, doc := range ours(docs) {
+		s := found{kind: kindPath.Text(doc), id: names.Cluster{Namespace: admit.Namespace.Text(doc), Name: admit.Name.Text(doc)}}
+		s.Unit = unit
+		if s.kind == api.KindCluster {
+			cluster, errs := admit.Cluster(doc)
+			if cluster != nil {
+				errs = reservedMetadata(cluster)
+			}
+			for _, fault := range errs {
+				s.Problems = append(s.Problems, Problem{cmp.Or(blame(fragments(), doc, fault.Field), unit), fault.Error()})
+			}
+			if errs == nil {
+				s.Cluster = cluster
+			}
+		}
+		y.specs = append(y.specs, s)
 	}
-	id := names.Cluster{Namespace: admit.Namespace.Text(doc), Name: admit.Name.Text(doc)}
-	if id.Namespace == "" && l.reached[u.file] {
-		return // a base, to which its overlays give a namespace
+	return y
+}
+
+func (l *loader) declareUnit(u *unit) {
+	for _, y := range u.yields {
+		if y.pending {
+			l.Broken[u.file], l.Pending[u.file] = Problem{u.file, "kustomize is still building it"}, true
+			return
+		} else if y.problem != nil {
+			l.Broken[u.file] = *y.problem
+			l.report(*y.problem)
+			return
+		}
 	}
-	cluster, errs := admit.Cluster(doc)
-	if cluster != nil {
-		errs = reservedMetadata(cluster)
+	if !slices.ContainsFunc(u.yields, func(y *yield) bool { return len(y.specs) > 0 }) {
+		l.Empty[u.file] = true
 	}
-	declared := &Declared{Unit: u.file}
-	for _, fault := range errs {
-		declared.Problems = append(declared.Problems, Problem{l.blame(u, doc, fault.Field), fault.Error()})
+	for _, y := range u.yields {
+		for _, s := range y.specs {
+			l.declare(s)
+		}
 	}
-	switch first := l.Clusters[id]; {
-	case validation.IsDNS1123Label(id.Namespace) != nil || validation.IsDNS1123Label(id.Name) != nil:
-		l.report(declared.Problems...)
+}
+
+func (l *loader) declare(s found) {
+	switch first := l.Clusters[s.id]; {
+	case s.kind == api.KindOperation:
+		l.report(Problem{s.Unit, "an Operation runs only from the directory " + operationsDir})
+	case s.kind != api.KindCluster:
+		l.report(Problem{s.Unit, "kind: must be " + api.KindCluster})
+	case s.id.Namespace == "" && l.reached[s.Unit]:
+		// It is a base, to which its overlays give a namespace.
+	case s.Cluster == nil && (validation.IsDNS1123Label(s.id.Namespace) != nil || validation.IsDNS1123Label(s.id.Name) != nil):
+		l.report(s.Problems...)
 	case first != nil:
 		first.Cluster = nil
-		first.Problems = append(first.Problems, Problem{u.file, fmt.Sprintf("%s is also declared by %s", id, first.Unit)})
-	case errs != nil:
-		l.Clusters[id] = declared
+		first.Problems = append(slices.Clip(first.Problems), Problem{s.Unit, fmt.Sprintf("%s is also declared by %s", s.id, first.Unit)})
 	default:
-		declared.Cluster = cluster
-		l.Clusters[id] = declared
+		l.Clusters[s.id] = new(s.Declared)
 	}
 }
 
@@ -123,26 +139,34 @@ func reservedMetadata(cluster *api.PostgresCluster) admit.Errors {
 	return errs
 }
 
-// blame finds the file that a field of a built document came from: the last that gives it that value.
-// Inline patches and missing fields fall to the unit.
-func (l *loader) blame(u *unit, doc admit.Document, field admit.Path) string {
-	value, ok := field.Find(doc)
-	if !ok {
-		return u.file
-	}
-	if u.fragments == nil {
-		for _, input := range u.inputs {
-			docs, _ := l.documents(input) // a generator's input need not be YAML
-			for _, doc := range ours(docs) {
-				u.fragments = append(u.fragments, fragment{input, doc})
-			}
+// fragment is a spec or a patch, as it is written in an input.
+type fragment struct {
+	file string
+	doc  admit.Document
+}
+
+func (t *tree) fragments(inputs []string) (fragments []fragment) {
+	for _, input := range inputs {
+		docs, _ := t.documents(input) // a generator's input need not be YAML
+		for _, doc := range ours(docs) {
+			fragments = append(fragments, fragment{input, doc})
 		}
 	}
-	for _, f := range slices.Backward(u.fragments) {
+	return fragments
+}
+
+// blame finds the file that a field of a built document came from: the last that gives it that value.
+// There is none for inline patches and missing fields.
+func blame(fragments []fragment, doc admit.Document, field admit.Path) string {
+	value, ok := field.Find(doc)
+	if !ok {
+		return ""
+	}
+	for _, f := range slices.Backward(fragments) {
 		written, ok := field.Find(f.doc)
 		if ok && strings.Contains(admit.Name.Text(doc), admit.Name.Text(f.doc)) && fmt.Sprint(written) == fmt.Sprint(value) {
 			return f.file
 		}
 	}
-	return u.file
+	return ""
 }

@@ -32,16 +32,21 @@ func plainText(data []byte) ([]byte, error) {
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
 }
 
-// documents parses a YAML file, leaving out its empty documents.
-func (t *tree) documents(name string) ([]any, error) {
+func (t *tree) text(name string) ([]byte, error) {
 	data, err := t.read(name)
 	if err != nil {
 		return nil, err
 	}
-	if data, err = plainText(data); err != nil {
+	return plainText(data)
+}
+
+// documents parses a YAML file, leaving out its empty documents.
+func (t *tree) documents(name string) ([]any, error) {
+	text, err := t.text(name)
+	if err != nil {
 		return nil, err
 	}
-	return parseYAML(data)
+	return parseYAML(text)
 }
 
 func parseYAML(text []byte) ([]any, error) {

@@ -18,6 +18,8 @@ import (
 func Serve(input io.Reader, output io.Writer) error {
 	// Garbage is collected well before it could count against the limit.
 	debug.SetMemoryLimit(maxMemory * 3 / 4)
+	// kustomize makes much garbage and keeps little.
+	debug.SetGCPercent(300)
 	debug.SetMaxStack(maxMemory / 8)
 	p := parent{gob.NewEncoder(output), gob.NewDecoder(input)}
 	kustomize := source.NewKustomize(p)
@@ -33,11 +35,8 @@ func Serve(input io.Reader, output io.Writer) error {
 		}
 		done := make(chan struct{})
 		go watchMemory(done)
-		built, err := kustomize.Build(next.Build)
+		built := kustomize.Run(next.Build)
 		close(done)
-		if err != nil {
-			return err
-		}
 		if err := p.send.Encode(question{Built: built}); err != nil {
 			return err
 		}

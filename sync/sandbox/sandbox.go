@@ -1,17 +1,17 @@
-// Package sandbox owns the process in which kustomize runs. A few lines of patches can make kustomize double a
+// Package sandbox owns the processes in which kustomize runs. A few lines of patches can make kustomize double a
 // document until memory ends, and Go can stop neither that nor a loop, except by ending the process.
 package sandbox
 
 import (
 	"cmp"
 	"context"
-	"encoding/gob"
-	"fmt"
-	"io"
+	"errors"
 	"io/fs"
-	"os"
-	"os/exec"
+	"runtime"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pgkeel/pgkeel/render/source"
 )
@@ -25,147 +25,100 @@ const (
 	maxMemory      = 512 << 20
 )
 
-// order is a message to the child: a kustomization to build, or the answer to its question.
-type order struct {
-	Build string
-	// NewRepository says that what the child has read so far no longer holds.
-	NewRepository bool
+// A further child is worth its start for jobsPerChild jobs.
+const (
+	maxChildren  = 4
+	jobsPerChild = 16
+)
 
-	Entries []entry
-	Data    []byte
-	Error   string
-}
-
-// question is a message from the child: a directory to list, a file to read, or the result.
-type question struct {
-	List, Read string
-	Built      source.Built
-}
-
-// Sandbox reads repositories, one at a time. The zero value is ready. The child is started when it is first needed,
-// and is kept, because kustomize is slow to warm up.
+// Sandbox reads repositories, one at a time, and builds only what differs from the last. The zero value is ready.
+// One child is kept between loads, because kustomize is slow to warm up.
 type Sandbox struct {
 	// Timeout replaces the default limit for one kustomization.
 	Timeout time.Duration
+	// Patience, unless zero, is how long Load waits for one kustomization. One that takes longer is Pending: it
+	// goes on in the background, and a Load after Finished has been called has its result. Repositories must
+	// then be safe for concurrent use.
+	Patience time.Duration
+	Finished func()
 
-	child   *exec.Cmd
-	send    *gob.Encoder
-	receive *gob.Decoder
+	cache source.Cache
+	kept  process
+	slow  slowLane
 }
 
 // Load is source.Load, with a kustomization that crashes or never ends failing only itself.
-func (s *Sandbox) Load(ctx context.Context, repository fs.FS, dir string) (*source.Contents, error) {
-	return source.Load(repository, dir, &builder{Sandbox: s, ctx: ctx, repository: repository})
+func (s *Sandbox) Load(ctx context.Context, fsys fs.FS, dir string) (*source.Contents, error) {
+	defer s.slow.sweep()
+	return s.cache.Load(fsys, dir, builder{s, ctx, &repository{FS: fsys}})
 }
 
-// Close ends the child.
+// Close ends the children.
 func (s *Sandbox) Close() {
-	if s.child != nil {
-		_ = s.child.Process.Kill() // it may have ended already
-		_ = s.child.Wait()
-		s.child = nil
-	}
+	s.kept.stop()
+	s.slow.close()
 }
 
-func (s *Sandbox) start() error {
-	program, err := os.Executable()
-	if err != nil {
-		return err
+// finish gives a job all of its time.
+func (s *Sandbox) finish(ctx context.Context, p *process, t *task) (source.Built, error) {
+	timeout := cmp.Or(s.Timeout, defaultTimeout)
+	built, err := p.build(ctx, t, timeout)
+	if errors.Is(err, errOvertime) {
+		return t.failure("kustomize did not finish it within %s", timeout), nil
 	}
-	child := exec.Command(program, Command)
-	child.Env = []string{}
-	input, err := child.StdinPipe()
-	if err != nil {
-		return err
-	}
-	output, err := child.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := child.Start(); err != nil {
-		return fmt.Errorf("starting kustomize: %w", err)
-	}
-	s.child, s.send, s.receive = child, gob.NewEncoder(input), gob.NewDecoder(output)
-	return nil
+	return built, err
 }
 
 // builder lasts for one Load.
 type builder struct {
 	*Sandbox
-	ctx        context.Context
-	repository fs.FS
-	// begun says that the child has been told of this repository.
-	begun bool
+	ctx context.Context
+	in  *repository
 }
 
-func (b *builder) Build(kustomization string) (source.Built, error) {
-	used := b.child != nil
-	if !used {
-		if err := b.start(); err != nil {
-			return source.Built{}, err
+func (b builder) Build(jobs []source.Job) ([]source.Built, error) {
+	if b.Patience == 0 {
+		return b.buildAll(jobs)
+	}
+	// With the slow lane that makes two children, which is what the container's memory allows for.
+	results := make([]source.Built, len(jobs))
+	for i, job := range jobs {
+		var err error
+		if results[i], err = b.buildOrDefer(&task{job: job, in: b.in}); err != nil {
+			return nil, err
 		}
 	}
-	timeout := cmp.Or(b.Timeout, defaultTimeout)
-	ctx, cancel := context.WithTimeout(b.ctx, timeout)
-	defer cancel()
-	process := b.child.Process
-	defer context.AfterFunc(ctx, func() { _ = process.Kill() })()
+	return results, nil
+}
 
-	built, err := b.converse(order{Build: kustomization, NewRepository: !b.begun})
-	b.begun = true
-	if err == nil {
+func (b builder) buildOrDefer(t *task) (source.Built, error) {
+	if built, ok := b.slow.result(t); ok {
 		return built, nil
 	}
-	b.Close()
-	message := fmt.Sprintf("kustomize crashed on it, or needed more than %d MiB", maxMemory>>20)
-	switch {
-	case ctx.Err() != nil:
-		message = fmt.Sprintf("kustomize did not finish it within %s", timeout)
-	case used:
-		return b.Build(kustomization) // the child may have died of something earlier
+	built, err := b.kept.build(b.ctx, t, b.Patience)
+	if errors.Is(err, errOvertime) {
+		b.slow.add(b.Sandbox, t)
+		return source.Built{Pending: true, Inputs: t.inputs()}, nil
 	}
-	return source.Built{Problem: &source.Problem{File: kustomization, Message: message}}, b.ctx.Err()
+	return built, err
 }
 
-func (b *builder) converse(next order) (source.Built, error) {
-	for {
-		if err := b.send.Encode(next); err != nil {
-			return source.Built{}, err
-		}
-		var q question
-		if err := b.receive.Decode(&q); err != nil {
-			return source.Built{}, err
-		}
-		var err error
-		switch next = (order{}); {
-		case q.List != "":
-			next.Entries, err = b.list(q.List)
-		case q.Read != "":
-			next.Data, err = b.read(q.Read)
-		default:
-			return q.Built, nil
-		}
-		if err != nil {
-			next.Error = err.Error()
-		}
+func (b builder) buildAll(jobs []source.Job) ([]source.Built, error) {
+	results := make([]source.Built, len(jobs))
+	var taken atomic.Int64
+	group, ctx := errgroup.WithContext(b.ctx)
+	for child := range min(runtime.GOMAXPROCS(0), maxChildren, 1+len(jobs)/jobsPerChild) {
+		group.Go(func() (err error) {
+			p := &b.kept
+			if child > 0 {
+				p = &process{}
+				defer p.stop()
+			}
+			for i := taken.Add(1) - 1; int(i) < len(jobs) && err == nil; i = taken.Add(1) - 1 {
+				results[i], err = b.finish(ctx, p, &task{job: jobs[i], in: b.in})
+			}
+			return err
+		})
 	}
-}
-
-func (b *builder) list(dir string) ([]entry, error) {
-	found, err := fs.ReadDir(b.repository, dir)
-	entries := make([]entry, len(found))
-	for i, e := range found {
-		entries[i] = entry{e.Name(), e.Type()}
-	}
-	return entries, err
-}
-
-// read sends enough of a large file for the child to refuse it.
-func (b *builder) read(name string) ([]byte, error) {
-	file, err := b.repository.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, source.MaxFileSize+1))
+	return results, group.Wait()
 }
