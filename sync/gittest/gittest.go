@@ -3,6 +3,7 @@ package gittest
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/cgi"
@@ -29,6 +30,10 @@ type Repository struct {
 	Dir, URL string
 	// Down makes the server fail every request, and ReadOnly every push.
 	Down, ReadOnly atomic.Bool
+	// Requests counts what the server is asked, and Bytes what goes to and fro in the bodies.
+	Requests, Bytes atomic.Int64
+	// BeforePush, unless nil, runs when a push has arrived and before git sees it.
+	BeforePush atomic.Pointer[func()]
 
 	t   testing.TB
 	git string
@@ -48,18 +53,43 @@ func New(t testing.TB) *Repository {
 }
 
 func (r *Repository) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	body, err := io.ReadAll(request.Body)
-	if err != nil || r.Down.Load() || r.ReadOnly.Load() && strings.Contains(request.URL.String(), "git-receive-pack") {
+	if r.Down.Load() || r.ReadOnly.Load() && strings.Contains(request.URL.String(), "git-receive-pack") {
 		http.Error(w, "unavailable", http.StatusServiceUnavailable)
 		return
 	}
-	// CGI cannot take a chunked request.
-	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-	backend := cgi.Handler{
-		Path: r.git, Args: []string{"http-backend"}, Stderr: io.Discard,
-		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(r.Dir), "GIT_HTTP_EXPORT_ALL=1"},
+	if before := r.BeforePush.Load(); before != nil && strings.HasSuffix(request.URL.Path, "git-receive-pack") {
+		(*before)()
 	}
-	backend.ServeHTTP(w, request)
+	r.Requests.Add(1)
+	request.Body = io.NopCloser(io.TeeReader(request.Body, countingWriter{httptest.NewRecorder(), &r.Bytes}))
+	Backend(r.git, filepath.Dir(r.Dir))(countingWriter{w, &r.Bytes}, request)
+}
+
+// Backend serves the repositories in a directory with the given git.
+func Backend(git, dir string) http.HandlerFunc {
+	backend := cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Stderr: io.Discard, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+	}
+	return func(w http.ResponseWriter, request *http.Request) {
+		// CGI cannot take a chunked request.
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+		backend.ServeHTTP(w, request)
+	}
+}
+
+type countingWriter struct {
+	http.ResponseWriter
+	bytes *atomic.Int64
+}
+
+func (w countingWriter) Write(data []byte) (int, error) {
+	w.bytes.Add(int64(len(data)))
+	return w.ResponseWriter.Write(data)
 }
 
 // Git runs git in the bare repository and returns what it printed.
@@ -88,8 +118,17 @@ func (r *Repository) try(dir string, args ...string) (string, error) {
 // A content that starts with "->" makes a symbolic link.
 func (r *Repository) Commit(branch string, files Files) string {
 	r.t.Helper()
+	return r.CommitSigned(Key{}, branch, files)
+}
+
+// CommitSigned is Commit with a signature, unless the key is the zero value.
+func (r *Repository) CommitSigned(key Key, branch string, files Files) string {
+	r.t.Helper()
 	work := r.t.TempDir()
 	r.run(work, "init", "--initial-branch="+branch)
+	for _, setting := range key.settings {
+		r.run(work, "config", setting[0], setting[1])
+	}
 	if r.Has(branch) {
 		r.run(work, "pull", r.Dir, branch)
 	}
@@ -119,6 +158,27 @@ func write(name, content string) error {
 		return os.Symlink(target, name)
 	}
 	return os.WriteFile(name, []byte(content), 0o644)
+}
+
+// Import adds commits that git fast-import reads from a stream.
+func (r *Repository) Import(stream io.Reader) {
+	r.t.Helper()
+	cmd := exec.Command(r.git, "fast-import", "--quiet")
+	cmd.Dir, cmd.Stdin = r.Dir, stream
+	if out, err := cmd.CombinedOutput(); err != nil {
+		r.t.Fatalf("git fast-import: %v: %s", err, out)
+	}
+}
+
+// History is a stream of commits for Import, each of which rewrites one of so many files.
+func History(branch string, commits, files int) io.Reader {
+	var stream bytes.Buffer
+	for i := range commits {
+		content := fmt.Sprint("version ", i)
+		fmt.Fprintf(&stream, "commit refs/heads/%s\ncommitter t <t@example.com> %d +0000\ndata 0\n", branch, 1e9+int64(i))
+		fmt.Fprintf(&stream, "M 644 inline d%d/f%d\ndata %d\n%s\n", i%files%50, i%files, len(content), content)
+	}
+	return &stream
 }
 
 // Has says whether something exists: a branch, or "branch:file".

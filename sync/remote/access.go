@@ -2,128 +2,103 @@ package remote
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"net"
-	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/plumbing/transport/http"
-	"github.com/go-git/go-git/v5/plumbing/transport/ssh"
-	"golang.org/x/net/proxy"
 )
 
-// The keys of the Git Secret.
+// The keys of the Git Secret that concern the server.
 const (
-	keyUsername   = "username"
-	keyPassword   = "password"
-	keyToken      = "token"
-	keyBearer     = "bearerToken"
-	keyAuthority  = "ca.crt"
-	keyIdentity   = "identity"
-	keyKnownHosts = "known_hosts"
+	keyUsername     = "username"
+	keyPassword     = "password"
+	keyToken        = "token"
+	keyBearer       = "bearerToken"
+	keyAuthority    = "ca.crt"
+	keyIdentity     = "identity"
+	keyKnownHosts   = "known_hosts"
+	keyAppID        = "githubAppID"
+	keyInstallation = "githubAppInstallationID"
+	keyAppKey       = "githubAppPrivateKey"
+	keyAppURL       = "githubAppBaseURL"
 )
 
-// access is how one request reaches the server.
+// tokenUser goes with a token. GitHub asks for this name, and most hosts take any.
+const tokenUser = "x-access-token"
+
+// access is how one call reaches the server.
 type access struct {
+	transport transport.Transport
+	endpoint  transport.Endpoint
 	auth      transport.AuthMethod
-	authority []byte
-	dialer    transport.ProxyOptions
 }
 
-func (r *Remote) access(timeout time.Duration) (access, error) {
-	keys, err := r.readKeys()
+func (c *call) authorize() error {
+	r := c.remote
+	keys, err := r.credentials.ReadAll(keyUsername, keyPassword, keyToken, keyBearer, keyAuthority,
+		keyIdentity, keyKnownHosts, keyAppID, keyInstallation, keyAppKey, keyAppURL)
 	if err != nil {
-		return access{}, err
+		return err
 	}
-	r.secrets.Store(&[]string{r.endpoint.Password, keys[keyPassword], keys[keyToken], keys[keyBearer]})
-	if r.endpoint.Protocol == "ssh" {
-		return r.overSSH(keys, timeout)
+	for _, key := range []string{keyPassword, keyToken, keyBearer} {
+		r.conceal(key, keys[key])
 	}
-	a := access{authority: []byte(keys[keyAuthority])}
-	if password := cmp.Or(keys[keyPassword], keys[keyToken]); password != "" {
-		// Hosts that take a token as the password want some user name, and most do not care which.
-		a.auth = &http.BasicAuth{Username: cmp.Or(keys[keyUsername], r.endpoint.User, "x-access-token"), Password: password}
-	} else if keys[keyBearer] != "" {
-		a.auth = &http.TokenAuth{Token: keys[keyBearer]}
+	if c.endpoint = r.endpoint; c.endpoint.Protocol == "ssh" {
+		return c.overSSH(keys)
 	}
-	return a, nil
+	return c.overHTTP(keys)
 }
 
-func (r *Remote) readKeys() (map[string]string, error) {
-	keys := map[string]string{}
-	if r.credentials == "" {
-		return keys, nil
-	}
-	for _, key := range []string{keyUsername, keyPassword, keyToken, keyBearer, keyAuthority, keyIdentity, keyKnownHosts} {
-		value, err := os.ReadFile(filepath.Join(r.credentials, key))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		keys[key] = strings.TrimSpace(string(value))
-	}
-	return keys, nil
-}
-
-func (r *Remote) overSSH(keys map[string]string, timeout time.Duration) (access, error) {
-	if keys[keyIdentity] == "" || keys[keyKnownHosts] == "" {
-		return access{}, fmt.Errorf("SSH needs the keys %s and %s in the Git Secret", keyIdentity, keyKnownHosts)
-	}
-	auth, err := ssh.NewPublicKeys(cmp.Or(r.endpoint.User, "git"), []byte(keys[keyIdentity]), keys[keyPassword])
+func (c *call) overHTTP(keys map[string]string) error {
+	r := c.remote
+	client, err := r.web.client(keys[keyAuthority])
 	if err != nil {
-		return access{}, fmt.Errorf("%s in the Git Secret: %w", keyIdentity, err)
+		return inSecret(keyAuthority, err)
 	}
-	hosts, err := ssh.NewKnownHostsDb(filepath.Join(r.credentials, keyKnownHosts))
-	if err != nil {
-		return access{}, fmt.Errorf("%s in the Git Secret: %w", keyKnownHosts, err)
+	c.transport = http.NewClient(client)
+	app := githubApp{id: keys[keyAppID], installation: keys[keyInstallation], key: keys[keyAppKey], api: keys[keyAppURL]}
+	switch password := cmp.Or(keys[keyPassword], keys[keyToken]); {
+	case app != githubApp{}:
+		app.api = cmp.Or(app.api, githubAPI(r.endpoint))
+		token, err := r.web.token(c.ctx, client, app)
+		r.conceal(keyAppKey, token)
+		c.auth = &http.BasicAuth{Username: tokenUser, Password: token}
+		return err
+	case password != "":
+		c.auth = &http.BasicAuth{Username: cmp.Or(keys[keyUsername], r.endpoint.User, tokenUser), Password: password}
+	case keys[keyBearer] != "":
+		c.auth = &http.TokenAuth{Token: keys[keyBearer]}
 	}
-	// Without the algorithms, the server may offer a key of a type that known_hosts does not list.
-	address := net.JoinHostPort(strings.Trim(r.endpoint.Host, "[]"), strconv.Itoa(cmp.Or(r.endpoint.Port, ssh.DefaultPort)))
-	auth.HostKeyCallback, auth.HostKeyAlgorithms = hosts.HostKeyCallback(), hosts.HostKeyAlgorithms(address)
-	return access{auth: auth, dialer: transport.ProxyOptions{URL: deadlineScheme + "://" + timeout.String()}}, nil
+	return nil
 }
 
-// go-git's SSH transport ignores contexts, so a silent server would hold it for ever. Its proxy hook is the one
-// way to get at the connection, and deadlineScheme names a "proxy" that dials directly and sets a deadline.
-const deadlineScheme = "deadline"
-
-func init() {
-	proxy.RegisterDialerType(deadlineScheme, func(u *url.URL, _ proxy.Dialer) (proxy.Dialer, error) {
-		timeout, err := time.ParseDuration(u.Host)
-		return deadlineDialer(timeout), err
-	})
-}
-
-type deadlineDialer time.Duration
-
-func (d deadlineDialer) Dial(network, address string) (net.Conn, error) {
-	return d.DialContext(context.Background(), network, address)
-}
-
-func (d deadlineDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{Deadline: time.Now().Add(time.Duration(d))}
-	conn, err := dialer.DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+func inSecret(key string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return conn, conn.SetDeadline(dialer.Deadline)
+	return fmt.Errorf("%s in the Git Secret: %w", key, err)
+}
+
+func (r *Remote) conceal(key, value string) {
+	type place struct {
+		*Remote
+		key string
+	}
+	// Anything shorter would be found inside ordinary words.
+	if len(value) >= 6 {
+		r.secrets.Store(place{r, key}, value)
+	}
 }
 
 // Scrub takes credentials out of text that is to be logged or committed.
 func (r *Remote) Scrub(text string) string {
-	for _, secret := range *r.secrets.Load() {
-		// Anything shorter would be found inside ordinary words.
-		if len(secret) >= 6 {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
+	if text == "" {
+		return ""
+	}
+	for _, secret := range r.secrets.Range {
+		text = strings.ReplaceAll(text, secret.(string), "***")
 	}
 	return assignedSecret.ReplaceAllString(urlUser.ReplaceAllString(text, "://***@"), "$1***")
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"net/mail"
 	"slices"
 	"sort"
 	"strings"
@@ -15,7 +17,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
-	"github.com/go-git/go-git/v5/plumbing/transport/client"
+	"github.com/go-git/go-git/v5/storage/memory"
+
+	"github.com/pgkeel/pgkeel/sync/signature"
 )
 
 // Commit is a commit to be made.
@@ -30,106 +34,82 @@ type Commit struct {
 // Push adds commits to a branch, provided that it is still at base, and returns its new tip.
 // It never forces: the server itself compares the branch with base.
 func (r *Remote) Push(ctx context.Context, branch string, base *Snapshot, commits []Commit) (*Snapshot, error) {
-	d := &draft{Snapshot: Unborn()}
-	d.commit = base.commit
-	if err := d.copyTree(base, base.commit.TreeHash); err != nil {
+	return r.push(ctx, branch, base.commit.Hash, base, commits)
+}
+
+// push is Push with the files of one commit and the place of another.
+func (r *Remote) push(ctx context.Context, branch string, parent plumbing.Hash, files *Snapshot, commits []Commit) (*Snapshot, error) {
+	signer, err := r.signer()
+	if err != nil {
 		return nil, err
 	}
+	d := &draft{pack: newPack(files, r.limits.size), tip: parent, tree: files.commit.TreeHash, signer: signer}
 	for _, commit := range commits {
-		if err := d.add(commit); err != nil {
+		if err := d.add(commit, r.Author); err != nil {
 			return nil, err
 		}
 	}
-	// go-git's own push walks history to learn what is new. The draft knows.
-	var pack bytes.Buffer
-	if _, err := packfile.NewEncoder(&pack, d.store, false).Encode(d.fresh, 0); err != nil {
+	encoded, err := d.encode()
+	if err != nil {
 		return nil, err
 	}
-	update := &packp.Command{Name: plumbing.NewBranchReferenceName(branch), Old: base.commit.Hash, New: d.commit.Hash}
-	if err := r.send(ctx, update, &pack); err != nil {
+	c := r.call(ctx)
+	defer c.cancel(nil)
+	update := &packp.Command{Name: plumbing.NewBranchReferenceName(branch), Old: parent, New: d.tip}
+	if err := c.within(r.limits.transfer, func() error { return c.send(update, encoded) }); err != nil {
 		return nil, fmt.Errorf("pushing %s: %w", branch, err)
 	}
-	return d.Snapshot, nil
+	return d.snapshot(d.tip)
 }
 
-func (r *Remote) send(ctx context.Context, update *packp.Command, pack io.Reader) error {
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	access, err := r.access(transferTimeout)
-	if err != nil {
+func (c *call) send(update *packp.Command, pack io.Reader) error {
+	if err := c.authorize(); err != nil {
 		return err
 	}
-	endpoint := r.endpoint
-	endpoint.CaBundle, endpoint.Proxy = access.authority, access.dialer
-	transport, err := client.NewClient(&endpoint)
-	if err != nil {
-		return err
-	}
-	session, err := transport.NewReceivePackSession(&endpoint, access.auth)
+	session, err := c.transport.NewReceivePackSession(&c.endpoint, c.auth)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	advertised, err := session.AdvertisedReferencesContext(ctx)
+	advertised, err := session.AdvertisedReferencesContext(c.ctx)
 	if err != nil {
 		return err
 	}
 	request := packp.NewReferenceUpdateRequestFromCapabilities(advertised.Capabilities)
 	request.Commands, request.Packfile = []*packp.Command{update}, io.NopCloser(pack)
-	_, err = session.ReceivePack(ctx, request)
+	_, err = session.ReceivePack(c.ctx, request)
 	return err
 }
 
-// draft is a snapshot to which commits are being added.
+// draft is commits that the server does not have yet. go-git's own push walks history to learn which those are.
 type draft struct {
-	*Snapshot
-	// fresh are the objects that the server does not have yet.
-	fresh []plumbing.Hash
+	*pack
+	tip, tree plumbing.Hash
+	// signer is nil if commits are not signed.
+	signer *signature.Signer
 }
 
-// copyTree takes over what is reachable, and so leaves the objects of earlier commits behind.
-func (d *draft) copyTree(from *Snapshot, dir plumbing.Hash) error {
-	entries, err := from.entries(dir)
-	if err != nil || dir.IsZero() {
+func (d *draft) add(c Commit, by mail.Address) (err error) {
+	if d.tree, err = d.writeTree(d.tree, c.Files); err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		switch entry.Mode {
-		case filemode.Submodule:
-		case filemode.Dir:
-			err = d.copyTree(from, entry.Hash)
-		default:
-			err = d.copyObject(from, entry.Hash)
-		}
+	author := object.Signature{Name: by.Name, Email: by.Address}
+	commit := object.Commit{Author: author, Committer: author, Message: c.Message, TreeHash: d.tree}
+	commit.Author.When, commit.Committer.When = c.Time, time.Now().UTC()
+	if !d.tip.IsZero() {
+		commit.ParentHashes = []plumbing.Hash{d.tip}
+	}
+	if d.signer != nil {
+		unsigned, err := capture(commit.Encode)
 		if err != nil {
 			return err
 		}
+		if commit.PGPSignature, err = d.signer.Sign(unsigned.data); err != nil {
+			return fmt.Errorf("signing a commit: %w", err)
+		}
 	}
-	return d.copyObject(from, dir)
-}
-
-func (d *draft) copyObject(from *Snapshot, hash plumbing.Hash) error {
-	encoded, err := from.store.EncodedObject(plumbing.AnyObject, hash)
-	if err == nil {
-		_, err = d.store.SetEncodedObject(encoded)
-	}
-	return err
-}
-
-func (d *draft) add(c Commit) error {
-	tree, err := d.writeTree(d.commit.TreeHash, c.Files)
-	if err != nil {
-		return err
-	}
-	author := object.Signature{Name: "pgkeel", Email: "pgkeel@localhost", When: c.Time}
-	committer := author
-	committer.When = time.Now().UTC()
-	commit := object.Commit{Author: author, Committer: committer, Message: c.Message, TreeHash: tree}
-	if !d.commit.Hash.IsZero() {
-		commit.ParentHashes = []plumbing.Hash{d.commit.Hash}
-	}
-	commit.Hash, err = d.write(commit.Encode)
-	d.commit = commit
+	written, err := capture(commit.Encode)
+	d.tip = d.put(written)
 	return err
 }
 
@@ -150,11 +130,7 @@ func (d *draft) writeTree(dir plumbing.Hash, files map[string][]byte) (plumbing.
 			}
 			below[first][rest] = content
 		} else if content != nil {
-			hash, err := d.writeBlob(content)
-			if err != nil {
-				return dir, err
-			}
-			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: hash})
+			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: d.put(item{plumbing.BlobObject, content})})
 		}
 	}
 	for name, files := range below {
@@ -170,29 +146,31 @@ func (d *draft) writeTree(dir plumbing.Hash, files map[string][]byte) (plumbing.
 		}
 	}
 	sort.Sort(object.TreeEntrySorter(entries))
-	return d.write((&object.Tree{Entries: entries}).Encode)
+	written, err := capture((&object.Tree{Entries: entries}).Encode)
+	return d.put(written), err
 }
 
-var emptyTree = plumbing.ComputeHash(plumbing.TreeObject, nil)
-
-func (d *draft) writeBlob(content []byte) (plumbing.Hash, error) {
-	return d.write(func(blob plumbing.EncodedObject) error {
-		blob.SetType(plumbing.BlobObject)
-		w, err := blob.Writer()
-		if err == nil {
-			_, err = w.Write(content)
-		}
-		return err
-	})
+func (d *draft) encode() (io.Reader, error) {
+	store := memory.NewStorage()
+	for hash, fresh := range d.objects {
+		store.Objects[hash] = fresh.encoded()
+	}
+	var encoded bytes.Buffer
+	_, err := packfile.NewEncoder(&encoded, store, false).Encode(slices.Collect(maps.Keys(d.objects)), 0)
+	return &encoded, err
 }
 
-func (d *draft) write(encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
-	encoded := d.store.NewEncodedObject()
+// capture turns go-git's way of encoding an object into an item.
+func capture(encode func(plumbing.EncodedObject) error) (item, error) {
+	encoded := &plumbing.MemoryObject{}
 	if err := encode(encoded); err != nil {
-		return plumbing.ZeroHash, err
+		return item{}, err
 	}
-	if d.store.HasEncodedObject(encoded.Hash()) != nil {
-		d.fresh = append(d.fresh, encoded.Hash())
+	reader, err := encoded.Reader()
+	if err != nil {
+		return item{}, err
 	}
-	return d.store.SetEncodedObject(encoded)
+	data := make([]byte, encoded.Size())
+	_, err = io.ReadFull(reader, data)
+	return item{encoded.Type(), data}, err
 }

@@ -6,106 +6,109 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"net/mail"
+	"sync"
 	"time"
 
-	"github.com/go-git/go-git/v5"
-	"github.com/go-git/go-git/v5/config"
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/storage/memory"
+
+	"github.com/pgkeel/pgkeel/sync/secret"
 )
 
-const (
-	listTimeout     = 15 * time.Second
-	transferTimeout = time.Minute
-	// maxFetch is the most that the files of one commit may add up to. They are held in memory.
-	maxFetch = 256 << 20
-)
+// DefaultAuthor makes the commits unless another is set.
+var DefaultAuthor = mail.Address{Name: "pgkeel", Address: "pgkeel@localhost"}
 
-// Remote is a repository on a server.
+// limits bound what a server can cost.
+type limits struct {
+	list, transfer time.Duration
+	// size is the most that the objects of one fetch or one commit may add up to. They are held in memory.
+	size int64
+}
+
+var defaultLimits = limits{list: 15 * time.Second, transfer: time.Minute, size: 256 << 20}
+
+// Remote is a repository on a server. It is safe for concurrent use.
 type Remote struct {
-	url      string
+	// Author makes the commits.
+	Author mail.Address
+
 	endpoint transport.Endpoint
-	// credentials is the directory that holds the keys of the Git Secret.
-	credentials string
-	// secrets are the credentials last read, for Scrub.
-	secrets atomic.Pointer[[]string]
+	limits   limits
+	// credentials holds the keys for the server, and signing those for commits.
+	credentials, signing secret.Dir
+	// secrets are the credentials last read, by where they came from, for Scrub.
+	secrets *sync.Map
+	web     web
 }
 
 // New checks the URL. The credentials are read anew for each request, so that they can be rotated.
 func New(url, credentials string) (*Remote, error) {
+	first := &Remote{Author: DefaultAuthor, signing: secret.Dir(credentials), secrets: &sync.Map{}}
+	return first.Sibling(url, credentials)
+}
+
+// Sibling is another repository of the same installation. It has the same author and keys for commits, and each
+// of the two scrubs the credentials of both.
+func (r *Remote) Sibling(url, credentials string) (*Remote, error) {
 	endpoint, err := transport.NewEndpoint(url)
 	if err != nil || endpoint.Protocol != "https" && endpoint.Protocol != "http" && endpoint.Protocol != "ssh" {
 		// The URL is not repeated, since it may hold a password.
-		return nil, errors.New("the Git URL must be https://, http://, ssh:// or user@host:path")
+		return nil, errors.New("a Git URL must be https://, http://, ssh:// or user@host:path")
 	}
-	r := &Remote{url: url, endpoint: *endpoint, credentials: credentials}
-	r.secrets.Store(&[]string{endpoint.Password})
-	return r, nil
+	sibling := &Remote{
+		Author: r.Author, endpoint: *endpoint, limits: defaultLimits,
+		credentials: secret.Dir(credentials), signing: r.signing, secrets: r.secrets,
+	}
+	sibling.conceal("url", endpoint.Password)
+	return sibling, nil
 }
 
 // Heads lists the commit at the tip of each branch. An empty repository has none.
 func (r *Remote) Heads(ctx context.Context) (map[string]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	access, err := r.access(listTimeout)
+	listing, err := r.List(ctx)
 	if err != nil {
 		return nil, err
 	}
-	refs, err := r.into(newStore()).ListContext(ctx, &git.ListOptions{
-		Auth: access.auth, CABundle: access.authority, ProxyOptions: access.dialer,
-	})
-	if err != nil && !errors.Is(err, transport.ErrEmptyRemoteRepository) {
-		return nil, fmt.Errorf("listing branches: %w", err)
-	}
-	heads := map[string]string{}
-	for _, ref := range refs {
-		if ref.Name().IsBranch() && ref.Type() == plumbing.HashReference {
-			heads[ref.Name().String()[len("refs/heads/"):]] = ref.Hash().String()
-		}
-	}
-	return heads, nil
+	listing.Close()
+	return listing.Heads, nil
 }
 
 // Fetch gets the commit at the tip of a branch.
 func (r *Remote) Fetch(ctx context.Context, branch string) (*Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	access, err := r.access(transferTimeout)
+	listing, err := r.List(ctx)
 	if err != nil {
 		return nil, err
 	}
-	store, name := newStore(), plumbing.NewBranchReferenceName(branch)
-	err = r.into(store).FetchContext(ctx, &git.FetchOptions{
-		RefSpecs: []config.RefSpec{config.RefSpec(name + ":" + name)}, Depth: 1, Tags: git.NoTags,
-		Auth: access.auth, CABundle: access.authority, ProxyOptions: access.dialer,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("fetching %s: %w", branch, err)
+	defer listing.Close()
+	if listing.Heads[branch] == "" {
+		return nil, fmt.Errorf("branch %s does not exist", branch)
 	}
-	ref, err := store.Reference(name)
-	if err != nil {
-		return nil, fmt.Errorf("fetching %s: %w", branch, err)
-	}
-	return snapshotOf(store, ref.Hash())
+	return listing.Fetch(ctx, branch, Unborn())
 }
 
-func (r *Remote) into(s *store) *git.Remote {
-	return git.NewRemote(s, &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{r.url}})
+// call is one conversation with the server, which lasts no longer than its timer.
+type call struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	remote *Remote
+	access
 }
 
-// store holds Git objects in memory, up to a limit.
-type store struct {
-	*memory.Storage
-	size int64
+func (r *Remote) call(ctx context.Context) *call {
+	c := &call{remote: r}
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	return c
 }
 
-func newStore() *store { return &store{Storage: memory.NewStorage()} }
-
-func (s *store) SetEncodedObject(object plumbing.EncodedObject) (plumbing.Hash, error) {
-	if s.size += object.Size(); s.size > maxFetch {
-		return plumbing.ZeroHash, fmt.Errorf("the commit's files add up to more than %d MiB", maxFetch>>20)
+// within runs one step, and ends the call if that takes too long.
+func (c *call) within(limit time.Duration, step func() error) error {
+	defer time.AfterFunc(limit, func() { c.cancel(fmt.Errorf("the server did not finish within %s", limit)) }).Stop()
+	err := step()
+	if errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed) {
+		c.remote.web.forgetToken()
 	}
-	return s.Storage.SetEncodedObject(object)
+	if err != nil && c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
+	}
+	return err
 }

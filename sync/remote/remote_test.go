@@ -1,31 +1,18 @@
 package remote
 
 import (
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
 	"crypto/rand"
 	"encoding/pem"
-	"errors"
-	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/go-git/go-git/v5"
-	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/knownhosts"
-
 	"github.com/pgkeel/pgkeel/sync/gittest"
-	"github.com/pgkeel/pgkeel/test/need"
 )
 
 func must[T any](value T, err error) T {
@@ -40,9 +27,31 @@ func commit(subject string, files map[string][]byte) []Commit {
 }
 
 func writeKey(t *testing.T, r *Remote, key, value string) {
-	if err := os.WriteFile(filepath.Join(r.credentials, key), []byte(value+"\n"), 0o600); err != nil {
+	if err := os.WriteFile(r.credentials.Path(key), []byte(value+"\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func certificate(server *httptest.Server) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+}
+
+// wantError takes "" for success.
+func wantError(t *testing.T, when string, err error, text string) {
+	t.Helper()
+	if (err == nil) != (text == "") || err != nil && !strings.Contains(err.Error(), text) {
+		t.Errorf("%s: got %v, want %q", when, err, text)
+	}
+}
+
+// update is one poll of main.
+func update(t *testing.T, r *Remote, known *Snapshot) (*Snapshot, error) {
+	listing, err := r.List(t.Context())
+	if err != nil {
+		return nil, err
+	}
+	defer listing.Close()
+	return listing.Fetch(t.Context(), "main", known)
 }
 
 // roundTrip pushes a new branch, and lists and fetches it.
@@ -105,104 +114,18 @@ func TestHTTPSWithAPrivateAuthorityAndRotatedCredentials(t *testing.T) {
 	r := must(New(server.URL+"/fleet.git", t.TempDir()))
 	for _, step := range []struct{ key, value, failure string }{
 		{keyUsername, "robot", "certificate"},
-		{keyAuthority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})), "authentication required"},
+		{keyAuthority, "not PEM", "ca.crt in the Git Secret: holds no certificate"},
+		{keyAuthority, certificate(server), "authentication required"},
 		{keyBearer, "the-bearer", ""},
 		{keyToken, "a-stale-token", "authentication required"},
 		{keyToken, "the-token", ""},
 		{keyPassword, "the-password", ""},
 	} {
 		writeKey(t, r, step.key, step.value)
-		if err := roundTrip(t, r); (err == nil) != (step.failure == "") || err != nil && !strings.Contains(err.Error(), step.failure) {
-			t.Errorf("with %s: got %v, want %q", step.key, err, step.failure)
-		}
+		wantError(t, "with "+step.key, roundTrip(t, r), step.failure)
 	}
 	if got := r.Scrub("the-token, https://u:p@host/x and password='a b' in text"); got != "***, https://***@host/x and password=*** in text" {
 		t.Errorf("scrubbed to %q", got)
-	}
-}
-
-// serveSSH runs real git for whoever holds the client's key.
-func serveSSH(t *testing.T, client ssh.PublicKey, hostKeys ...ssh.Signer) string {
-	program := need.Tool(t, "git")
-	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		if !slices.Equal(key.Marshal(), client.Marshal()) {
-			return nil, errors.New("unknown key")
-		}
-		return &ssh.Permissions{}, nil
-	}}
-	for _, key := range hostKeys {
-		config.AddHostKey(key)
-	}
-	return listen(t, func(conn net.Conn) {
-		_, channels, requests, err := ssh.NewServerConn(conn, config)
-		if err != nil {
-			return
-		}
-		go ssh.DiscardRequests(requests)
-		for incoming := range channels {
-			session, requests, err := incoming.Accept()
-			if err != nil {
-				return
-			}
-			request := <-requests
-			_ = request.Reply(true, nil)
-			service, dir, _ := strings.Cut(string(request.Payload[4:]), " ")
-			cmd := exec.Command(program, strings.TrimPrefix(service, "git-"), strings.Trim(dir, "'"))
-			cmd.Stdout = session
-			input := must(cmd.StdinPipe())
-			go func() { _, _ = io.Copy(input, session); input.Close() }()
-			_ = cmd.Run()
-			_, _ = session.SendRequest("exit-status", false, make([]byte, 4))
-			session.Close()
-		}
-	})
-}
-
-func listen(t *testing.T, serve func(net.Conn)) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go func() { serve(conn); conn.Close() }()
-		}
-	}()
-	return listener.Addr().String()
-}
-
-func newKey() (signer ssh.Signer, private string) {
-	_, key, _ := ed25519.GenerateKey(nil)
-	return must(ssh.NewSignerFromKey(key)), string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))))
-}
-
-func TestSSHChecksHostKeys(t *testing.T) {
-	client, identity := newKey()
-	host, _ := newKey()
-	// The server also has a key of a type that clients prefer and known_hosts does not list.
-	address := serveSSH(t, client.PublicKey(), host, must(ssh.NewSignerFromKey(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)))))
-	r := must(New("ssh://git@"+address+gittest.New(t).Dir, t.TempDir()))
-	for _, step := range []struct{ key, value, failure string }{
-		{keyIdentity, identity, "needs the keys"},
-		{keyKnownHosts, knownhosts.Line([]string{"git.example.com"}, host.PublicKey()), "key is unknown"},
-		{keyKnownHosts, knownhosts.Line([]string{address}, client.PublicKey()), "key mismatch"},
-		{keyKnownHosts, knownhosts.Line([]string{address}, host.PublicKey()), ""},
-	} {
-		writeKey(t, r, step.key, step.value)
-		if err := roundTrip(t, r); (err == nil) != (step.failure == "") || err != nil && !strings.Contains(err.Error(), step.failure) {
-			t.Errorf("with %s: got %v, want %q", step.key, err, step.failure)
-		}
-	}
-}
-
-func TestASilentSSHServerIsGivenUp(t *testing.T) {
-	address := listen(t, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
-	key, identity := newKey()
-	r := must(New("ssh://git@"+address+"/fleet.git", t.TempDir()))
-	writeKey(t, r, keyIdentity, identity)
-	writeKey(t, r, keyKnownHosts, knownhosts.Line([]string{address}, key.PublicKey()))
-	access := must(r.access(100 * time.Millisecond))
-	_, err := r.into(newStore()).List(&git.ListOptions{Auth: access.auth, ProxyOptions: access.dialer})
-	if err == nil || !strings.Contains(err.Error(), "timeout") {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -211,5 +134,16 @@ func TestOnlyServersAreRemotes(t *testing.T) {
 		if _, err := New(url, ""); err == nil {
 			t.Errorf("%q was accepted", url)
 		}
+	}
+}
+
+func TestSiblingsScrubForEachOther(t *testing.T) {
+	server := gittest.New(t)
+	r := must(New(server.URL, ""))
+	sibling := must(r.Sibling(server.URL, t.TempDir()))
+	writeKey(t, sibling, keyToken, "the-other-token")
+	must(sibling.Heads(t.Context()))
+	if got := r.Scrub("the-other-token"); got != "***" {
+		t.Errorf("scrubbed to %q", got)
 	}
 }

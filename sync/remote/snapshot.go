@@ -2,39 +2,38 @@ package remote
 
 import (
 	"fmt"
-	"io"
-	"io/fs"
-	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/pgkeel/pgkeel/render/source"
 )
 
-// Snapshot is one commit, as a file system. It is for one goroutine at a time.
+const (
+	// maxBlob is the largest file that a Snapshot keeps. Nothing would read a larger one.
+	maxBlob = source.MaxFileSize
+	// maxDepth is how deep directories may nest.
+	maxDepth = 1000
+)
+
+// Snapshot is one commit, whole, as a file system. It never changes.
 type Snapshot struct {
-	store  *store
 	commit object.Commit
-	// dirs are the directories decoded so far, each sorted by name.
+	// objects are the commit's trees, and its files up to maxBlob.
+	objects map[plumbing.Hash]item
+	// large are its other files.
+	large map[plumbing.Hash]bool
+	// dirs are its trees decoded, each sorted by name.
 	dirs map[plumbing.Hash][]object.TreeEntry
+	size int64
 }
 
 // Unborn is the snapshot of a branch that does not exist.
 func Unborn() *Snapshot {
-	return &Snapshot{store: newStore(), dirs: map[plumbing.Hash][]object.TreeEntry{plumbing.ZeroHash: nil}}
-}
-
-func snapshotOf(store *store, hash plumbing.Hash) (*Snapshot, error) {
-	commit, err := object.GetCommit(store, hash)
-	if err != nil {
-		return nil, fmt.Errorf("reading commit %s: %w", hash, err)
-	}
-	s := Unborn()
-	s.store, s.commit = store, *commit
-	return s, nil
+	return &Snapshot{objects: map[plumbing.Hash]item{}, large: map[plumbing.Hash]bool{}, dirs: map[plumbing.Hash][]object.TreeEntry{}}
 }
 
 // Revision is the commit's hash, or "" if the branch does not exist.
@@ -50,99 +49,97 @@ func (s *Snapshot) Follows(other *Snapshot) bool {
 	return slices.Contains(s.commit.ParentHashes, other.commit.Hash)
 }
 
-func (s *Snapshot) entries(dir plumbing.Hash) ([]object.TreeEntry, error) {
-	if entries, ok := s.dirs[dir]; ok {
+func (p *pack) commit(hash plumbing.Hash) (commit object.Commit, err error) {
+	found, ok := p.find(hash)
+	if !ok {
+		return commit, fmt.Errorf("the server did not send commit %s", hash)
+	}
+	if err := commit.Decode(found.encoded()); err != nil {
+		return commit, fmt.Errorf("reading commit %s: %w", hash, err)
+	}
+	return commit, nil
+}
+
+// snapshot keeps what a commit reaches. It fails if any of that is missing, so that nothing can look deleted.
+func (p *pack) snapshot(hash plumbing.Hash) (s *Snapshot, err error) {
+	s = Unborn()
+	if s.commit, err = p.commit(hash); err != nil {
+		return nil, err
+	}
+	if err := p.keepTree(s, s.commit.TreeHash, 0); err != nil {
+		return nil, err
+	}
+	if s.size > p.limit {
+		return nil, tooLarge(p.limit)
+	}
+	return s, nil
+}
+
+func (p *pack) keepTree(s *Snapshot, hash plumbing.Hash, depth int) error {
+	if _, kept := s.dirs[hash]; kept {
+		return nil
+	}
+	if depth > maxDepth {
+		return fmt.Errorf("directories nest deeper than %d", maxDepth)
+	}
+	entries, err := p.entries(hash)
+	if err != nil {
+		return err
+	}
+	tree, _ := p.find(hash)
+	s.dirs[hash] = entries
+	s.keep(hash, tree)
+	for _, entry := range entries {
+		switch entry.Mode {
+		case filemode.Submodule:
+		case filemode.Dir:
+			err = p.keepTree(s, entry.Hash, depth+1)
+		default:
+			err = p.keepBlob(s, entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pack) keepBlob(s *Snapshot, entry object.TreeEntry) error {
+	switch blob, ok := p.find(entry.Hash); {
+	case ok && len(blob.data) <= maxBlob:
+		s.keep(entry.Hash, blob)
+	case ok, p.filtered, p.known.large[entry.Hash]:
+		s.large[entry.Hash] = true
+	default:
+		return fmt.Errorf("the server did not send the file %q", entry.Name)
+	}
+	return nil
+}
+
+func (s *Snapshot) keep(hash plumbing.Hash, object item) {
+	if _, kept := s.objects[hash]; !kept {
+		s.objects[hash] = object
+		s.size += int64(len(object.data)) + overhead
+	}
+}
+
+// entries lists a tree by name. The zero hash stands for an empty one.
+func (p *pack) entries(hash plumbing.Hash) ([]object.TreeEntry, error) {
+	if entries, ok := p.known.dirs[hash]; ok || hash.IsZero() || hash == emptyTree {
 		return entries, nil
 	}
-	tree, err := object.GetTree(s.store, dir)
-	if err != nil {
-		return nil, fmt.Errorf("reading tree %s: %w", dir, err)
+	found, ok := p.find(hash)
+	if !ok {
+		return nil, fmt.Errorf("the server did not send tree %s", hash)
 	}
-	slices.SortFunc(tree.Entries, func(a, b object.TreeEntry) int { return strings.Compare(a.Name, b.Name) })
-	s.dirs[dir] = tree.Entries
+	var tree object.Tree
+	if err := tree.Decode(found.encoded()); err != nil {
+		return nil, fmt.Errorf("reading tree %s: %w", hash, err)
+	}
+	slices.SortFunc(tree.Entries, byName)
 	return tree.Entries, nil
 }
 
-func (s *Snapshot) find(name string) (object.TreeEntry, error) {
-	if name == "." {
-		return object.TreeEntry{Name: name, Mode: filemode.Dir, Hash: s.commit.TreeHash}, nil
-	}
-	if !fs.ValidPath(name) {
-		return object.TreeEntry{}, fs.ErrInvalid
-	}
-	siblings, err := s.list(path.Dir(name))
-	if err != nil {
-		return object.TreeEntry{}, err
-	}
-	i, found := slices.BinarySearchFunc(siblings, path.Base(name), func(e object.TreeEntry, base string) int {
-		return strings.Compare(e.Name, base)
-	})
-	if !found {
-		return object.TreeEntry{}, fs.ErrNotExist
-	}
-	return siblings[i], nil
-}
+func byName(a, b object.TreeEntry) int { return strings.Compare(a.Name, b.Name) }
 
-func (s *Snapshot) list(name string) ([]object.TreeEntry, error) {
-	dir, err := s.find(name)
-	if err != nil {
-		return nil, err
-	}
-	if dir.Mode != filemode.Dir {
-		return nil, fs.ErrNotExist
-	}
-	return s.entries(dir.Hash)
-}
-
-// ReadDir lists a directory.
-func (s *Snapshot) ReadDir(name string) ([]fs.DirEntry, error) {
-	entries, err := s.list(name)
-	listing := make([]fs.DirEntry, len(entries))
-	for i, entry := range entries {
-		listing[i] = fs.FileInfoToDirEntry(info{entry: entry})
-	}
-	return listing, err
-}
-
-// Open opens a file. Directories are read with ReadDir.
-func (s *Snapshot) Open(name string) (fs.File, error) {
-	entry, err := s.find(name)
-	if err != nil {
-		return nil, err
-	}
-	blob, err := s.store.EncodedObject(plumbing.BlobObject, entry.Hash)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
-	}
-	content, err := blob.Reader()
-	return file{content, info{entry, blob.Size()}}, err
-}
-
-type file struct {
-	io.ReadCloser
-	info info
-}
-
-func (f file) Stat() (fs.FileInfo, error) { return f.info, nil }
-
-type info struct {
-	entry object.TreeEntry
-	size  int64
-}
-
-func (i info) Name() string       { return i.entry.Name }
-func (i info) Size() int64        { return i.size }
-func (i info) ModTime() time.Time { return time.Time{} }
-func (i info) IsDir() bool        { return i.entry.Mode == filemode.Dir }
-func (i info) Sys() any           { return nil }
-
-func (i info) Mode() fs.FileMode {
-	switch i.entry.Mode {
-	case filemode.Dir:
-		return fs.ModeDir | 0o555
-	case filemode.Symlink, filemode.Submodule:
-		return fs.ModeIrregular
-	default:
-		return 0o444
-	}
-}
+var emptyTree = plumbing.ComputeHash(plumbing.TreeObject, nil)

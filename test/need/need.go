@@ -37,6 +37,16 @@ func Postgres(t testing.TB, major int) string {
 	return dir
 }
 
+// SSHServer asks for OpenSSH's server, and returns the directory in which it is unpacked.
+func SSHServer(t testing.TB) string {
+	t.Helper()
+	dir, err := tools.SSHServer(t.Context())
+	if err != nil {
+		missing(t, err)
+	}
+	return dir
+}
+
 // Tool asks for a program, such as etcd, kube-apiserver, helm or git, and returns its path.
 func Tool(t testing.TB, name string) string {
 	t.Helper()

@@ -30,7 +30,8 @@ var (
 	}
 	// hostPackages are installed on the host. Each is known by one of its programs.
 	hostPackages = []struct{ name, program string }{
-		{"git", "git"}, {"iproute2", "ip"}, {"iptables", "iptables"}, {"mmdebstrap", "mmdebstrap"},
+		{"git", "git"}, {"gnupg", "gpg"}, {"openssh-client", "ssh-keygen"},
+		{"iproute2", "ip"}, {"iptables", "iptables"}, {"mmdebstrap", "mmdebstrap"},
 		{"mount", "losetup"}, {"nftables", "nft"}, {"util-linux", "nsenter"}, {"xfsprogs", "mkfs.xfs"},
 	}
 	// unpackedPackages are only unpacked: installing them would start a service, or displace Docker's own.
@@ -143,14 +144,28 @@ func installDebian(ctx context.Context, progress io.Writer) error {
 	if err := Run(ctx, "apt-get", append(install, missing...)...); err != nil {
 		return err
 	}
-	return Cache(dir, unpackedPackages, func() error {
-		if err := os.Mkdir(dir, 0o755); err != nil {
-			return err
+	return Cache(dir, unpackedPackages, func() error { return unpack(ctx, dir, unpackedPackages) })
+}
+
+func unpack(ctx context.Context, dir string, packages []string) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	const script = `apt-get download -qq "$@"; for deb in *.deb; do dpkg-deb -x "$deb" .; rm "$deb"; done`
+	cmd := exec.CommandContext(ctx, "sh", append([]string{"-ec", script, "unpack"}, packages...)...)
+	cmd.Dir = dir
+	return run(cmd)
+}
+
+// SSHServer is the directory in which OpenSSH's server is unpacked, with a library that lends it a user.
+// The first call fetches them.
+func SSHServer(ctx context.Context) (string, error) {
+	dir, packages := filepath.Join(Home(), "tools", "sshd"), []string{"openssh-server", "libwrap0", "libnsl2", "libnss-wrapper"}
+	return dir, Cache(dir, packages, func() error {
+		if os.Geteuid() == 0 {
+			_ = Run(ctx, "apt-get", "update", "-qq") // the download reports what matters
 		}
-		const script = `apt-get download -qq "$@"; for deb in *.deb; do dpkg-deb -x "$deb" .; rm "$deb"; done`
-		cmd := exec.CommandContext(ctx, "sh", append([]string{"-ec", script, "unpack"}, unpackedPackages...)...)
-		cmd.Dir = dir
-		return run(cmd)
+		return unpack(ctx, dir, packages)
 	})
 }
 
