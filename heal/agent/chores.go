@@ -47,6 +47,9 @@ func (c *chores) run(ctx context.Context) error {
 	}
 	c.updateServer(c.server, func(s *member.Self, _ time.Time) {
 		s.Server.Redo, s.Server.PendingRestart = standing.Redo, standing.PendingRestart
+		if s.Server.Unassessed = standing.Stamp != stamp(s.Server.Config) || !c.floored.Equal(s.Tuning()); s.Server.Unassessed {
+			time.AfterFunc(eagerLook, c.sweep.ring)
+		}
 	})
 	self.Server.Redo = standing.Redo
 	if err := c.session.KeepSlots(ctx, slots(self)); err != nil {

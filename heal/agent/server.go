@@ -25,7 +25,7 @@ func (t *task) start(ctx context.Context, role postgres.Role) error {
 	}
 	t.server = server
 	t.update(func(s *member.Self, _ time.Time) {
-		t.agent.server, s.Server = server, member.Server{Running: true}
+		t.agent.server, s.Server = server, member.Server{Running: true, Unassessed: true}
 		s.Configured(t.step.Config)
 		if role == postgres.Primary {
 			s.Writing(s.Record.Term)

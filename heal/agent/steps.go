@@ -195,7 +195,11 @@ func (t *task) lead(history record.History) {
 
 // configure notes the configuration first, so that a failure halfway leaves no stream that the agent is unaware of.
 func (t *task) configure() error {
-	t.updateServer(t.server, func(s *member.Self, _ time.Time) { s.Configured(t.step.Config) })
+	retuned := stamp(t.step.Config) != stamp(t.self.Server.Config)
+	t.updateServer(t.server, func(s *member.Self, _ time.Time) {
+		s.Configured(t.step.Config)
+		s.Server.Unassessed = s.Server.Unassessed || retuned
+	})
 	if t.step.Config.Upstream != (member.Upstream{}) {
 		t.update(func(s *member.Self, _ time.Time) { s.Log = nil })
 	}
@@ -207,8 +211,8 @@ func (t *task) configure() error {
 		t.fail()
 		return err
 	}
-	if before := t.self.Server.Config; t.step.Config.Tuned != before.Tuned || t.step.Config.Local != before.Local {
-		time.AfterFunc(eagerLook, t.sweep.ring) // to see whether a restart is pending
+	if retuned {
+		t.sweep.ring()
 	}
 	t.look.ring()
 	return nil
@@ -244,7 +248,7 @@ func (t *task) checkpoint(ctx context.Context) error {
 // config spells a configuration out for PostgreSQL.
 func (t *task) config(c member.Config) postgres.Config {
 	tuning := t.self.Tuning()
-	config := postgres.Config{Open: c.Open, Hasty: c.Hasty, Parameters: tuning.Parameters, HBA: tuning.HBA, Room: c.Local.Room}
+	config := postgres.Config{Open: c.Open, Hasty: c.Hasty, Parameters: tuning.Parameters, HBA: tuning.HBA, Room: c.Local.Room, Stamp: stamp(c)}
 	for ordinal := range bits.Len16(c.Awaited) {
 		if c.Awaited&(1<<ordinal) != 0 {
 			config.Awaited = append(config.Awaited, postgres.Slot(ordinal))
@@ -263,4 +267,9 @@ func (t *task) config(c member.Config) postgres.Config {
 		}
 	}
 	return config
+}
+
+// stamp tells apart the configurations that may differ in whether they need a restart.
+func stamp(c member.Config) string {
+	return fmt.Sprint(c.Tuned, c.Local.Floors, c.Local.Unstartable != "")
 }

@@ -123,6 +123,8 @@ func (v View) phase(instances []api.Instance) (api.Phase, string) {
 		return api.Ready, ""
 	case v.Health.Phase == api.Creating:
 		return api.Creating, cmp.Or(problems, work)
+	case problems != "" && v.planned():
+		return api.Updating, problems
 	case problems != "" && r.Copies == 1 && v.instances() > 1:
 		return api.Degraded, "commits have a single copy; " + problems
 	case problems != "":
@@ -133,11 +135,35 @@ func (v View) phase(instances []api.Instance) (api.Phase, string) {
 	return api.Updating, work
 }
 
+// arrival is for how long a new pod that shows no fault is taken to be on its way.
+const arrival = time.Minute
+
+// arriving says that the pod is new or is being cloned, and that nothing is known to be wrong with it.
+func (v View) arriving(pod Pod) bool {
+	report := pod.Report
+	sound := !pod.failing() && (report == nil || report.Trouble == "" && report.Disk == "" && report.Problem == "" && report.Data != member.Foreign)
+	cloning := report != nil && report.Repair == member.ByClone && !report.Serving
+	return sound && !pod.Ready && !pod.NodeLost && (cloning || v.Now.Sub(pod.Created) < arrival)
+}
+
+// planned says that a change is under way, and that it explains every instance which is out.
+func (v View) planned() bool {
+	changing := v.Health.Phase == api.Updating || !v.Health.Observed.Equal(v.Accepted.Changed) ||
+		slices.ContainsFunc(v.Pods, func(p Pod) bool { return v.due(p).why != "" })
+	return changing && v.halted() == "" && !slices.ContainsFunc(v.Pods, func(p Pod) bool {
+		leaving := p.Terminating && !p.NodeLost
+		handedOver := p.Report != nil && p.Report.Trouble == "" && v.Now.Sub(v.Record.Backoff.Ended) < arrival/10
+		return v.role(p) == "" && !v.arriving(p) && !leaving && !handedOver || p.Report != nil && p.Report.Disk != ""
+	})
+}
+
 // outage says what is missing for a commit to go through, if anything is.
 func (v View) outage() string {
 	r := v.Record
 	primary := v.pod(r.Primary.Pod)
 	switch {
+	case v.lead() == nil && !slices.ContainsFunc(v.Pods, func(p Pod) bool { return !v.arriving(p) }):
+		return "the instances are starting"
 	case r.Open && len(v.candidates()) > 0, r.Open && r.Count(v.canVote) >= r.FenceSize():
 		return "choosing a new primary"
 	case (v.heard(r.Primary.ID) == nil || r.Failover != nil && v.lead() == nil) && r.Count(v.canVote) < r.FenceSize(), r.Open:
@@ -147,7 +173,7 @@ func (v View) outage() string {
 		return fmt.Sprintf("paused, so no failover; %s: %s", primary.Name, v.problem(primary))
 	case v.lead() == nil || v.heard(r.Primary.ID).Disk.Broken():
 		return fmt.Sprintf("primary %s: %s", primary.Name, v.problem(primary))
-	case r.Count(func(m record.Member) bool { return v.stream(m.ID) == member.Lost }) >= r.FenceSize() || !v.confirmed():
+	case v.starved() || !v.confirmed():
 		return fmt.Sprintf("commits wait for %d copies; %s", r.Copies, v.absentees(r.Quorum))
 	case !v.routed():
 		return "routing clients to " + primary.Name
@@ -175,6 +201,8 @@ func (v View) problems(instances []api.Instance) string {
 		report := v.Pods[i].Report
 		switch {
 		case !v.wanted(instance.Name):
+		case v.Pods[i].Terminating:
+			problems = append(problems, instance.Name+" is being deleted")
 		case instance.Problem != "":
 			problems = append(problems, instance.Name+": "+instance.Problem)
 		case report.Disk == member.DiskFull:
@@ -197,11 +225,9 @@ func (v View) work() string {
 		switch {
 		case !v.wanted(pod.Name):
 			return "scaling down"
-		case pod.Terminating:
-			return pod.Name + " is being deleted"
 		case v.owed(pod).why != "":
 			return v.owed(pod).why
-		case pod.Report == nil || !pod.Report.Tuned.Equal(v.Accepted.Changed):
+		case !v.tuned(pod):
 			return "applying the spec"
 		case !pod.Ready || pod.Role != v.role(pod):
 			return "adding instances to the Services"

@@ -78,15 +78,15 @@ func (v View) lostForGood(pod Pod) string {
 	return ""
 }
 
-// discard gives up such a volume, or one that is to be moved, once it has left the voters and while the primary
-// runs. It does not wait for a commit, which may need the very member that replaces it.
+// discard gives up such a volume, or one that is to be moved, while the primary runs. The member leaves the voters
+// first, unless that takes a commit which only its replacement can make possible.
 func discard(v View) Action {
 	if !v.adopted() {
 		return nil
 	}
 	moving, why := v.moving()
 	for _, pod := range v.Pods {
-		if v.voterIn(pod.Name) != "" {
+		if v.leads(pod) || v.voterIn(pod.Name) != "" && (!v.starved() || v.lostForGood(pod) == "") {
 			continue
 		}
 		if lost := v.lostForGood(pod); lost != "" {

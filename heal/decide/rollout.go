@@ -54,14 +54,15 @@ func (v View) leads(pod Pod) bool { return pod.Report != nil && pod.Report.ID ==
 // spares says that every other instance serves and votes, so that the cluster can do without this one.
 func (v View) spares(pod Pod) bool {
 	disturbed := slices.ContainsFunc(v.Pods, func(p Pod) bool {
-		return p.Name != pod.Name && (p.Terminating || v.role(p) == "" || !v.Record.Votes(p.Report.ID))
+		return p.Name != pod.Name && (p.Terminating || !p.Ready || p.Role == "" || v.role(p) == "" || !v.Record.Votes(p.Report.ID))
 	})
 	return v.confirmed() && v.Record.Failover == nil && len(v.Pods) == v.instances() && !disturbed
 }
 
-// whole says that every instance serves and votes, and that nothing is in progress.
+// whole says that every instance serves, votes and has said what the spec needs of it, and that nothing is in progress.
 func (v View) whole() bool {
-	return v.spares(Pod{}) && v.settled() && v.Record.Copies >= min(2, v.instances())
+	untuned := slices.ContainsFunc(v.Pods, func(p Pod) bool { return !v.tuned(p) })
+	return v.spares(Pod{}) && v.settled() && !untuned && v.Record.Copies >= min(2, v.instances())
 }
 
 // dispensable says that an Operation names a standby which does no work anyway.

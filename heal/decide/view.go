@@ -127,6 +127,16 @@ func (v View) canCommit(q record.Quorum) bool {
 	return v.lead() != nil && q.Count(v.holdsCommits) >= q.Copies
 }
 
+// starved says that the primary has lost too many standbys for a commit to go through.
+func (v View) starved() bool {
+	return v.Record.Count(func(m record.Member) bool { return v.stream(m.ID) == member.Lost }) >= v.Record.FenceSize()
+}
+
+// tuned says that the pod's report speaks of the accepted spec.
+func (v View) tuned(pod Pod) bool {
+	return pod.Report != nil && pod.Report.Tuned.Equal(v.Accepted.Changed) && !pod.Report.Settling
+}
+
 // confirmed says whether the term's primary is running and has committed under a quorum.
 func (v View) confirmed() bool {
 	lead := v.lead()

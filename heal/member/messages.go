@@ -30,6 +30,8 @@ type Report struct {
 	Volumes map[string]Usage `json:"volumes,omitempty"`
 	// Tuned is the Settings.Changed that the member has acted on.
 	Tuned time.Time `json:"tuned,omitzero"`
+	// Settling says that it does not know yet whether those settings need a restart.
+	Settling bool `json:"settling,omitempty"`
 
 	// Fenced is the member's vote in an open term: it has stopped receiving and writing WAL, and its log ends here.
 	Fenced *record.Position `json:"fenced,omitempty"`
@@ -104,6 +106,7 @@ func (s *Self) Report(now time.Time) Report {
 		Member:  record.Member{ID: s.ID, Pod: s.Pod},
 		Address: s.Address, Record: s.Record, Data: s.Data, SystemID: s.SystemID, Disk: s.Disk,
 		Tuned:         s.Settings.Changed,
+		Settling:      s.Server.Running && (s.Server.Unassessed || s.Server.Config != s.config()),
 		MissesPrimary: s.Record.Primary.ID != s.ID && s.silent(s.Record.Primary.ID, now),
 		Trouble:       s.trouble(),
 		Leaving:       s.leaving(now),

@@ -106,6 +106,8 @@ type Server struct {
 	Hung, Stalled bool
 	// PendingRestart says that a parameter has changed which only a restart applies.
 	PendingRestart bool
+	// Unassessed says that PendingRestart has not been read since the tuning changed.
+	Unassessed bool
 	// Redo is where its latest checkpoint or restartpoint begins.
 	Redo record.LSN
 

@@ -66,5 +66,5 @@ func (s *Self) FailedToStart(why string) {
 		s.Local.Unstartable = ""
 		return
 	}
-	s.Local.Unstartable = "PostgreSQL does not start: " + cmp.Or(why, "it was killed")
+	s.Local.Unstartable = "PostgreSQL does not start: " + cmp.Or(why, "it was killed, probably for lack of memory")
 }

@@ -40,6 +40,8 @@ type Config struct {
 	// Parameters and HBA are the user's.
 	Parameters map[string]string
 	HBA        []string
+	// Stamp comes back in Standing once the server has read this configuration.
+	Stamp string
 	// Room is the size of the disk that the WAL is on, in bytes.
 	Room int64
 	// Awaited are the slots of the standbys that must have a change before a logical failover slot gives it out.
@@ -115,6 +117,7 @@ func (i *Instance) memory() map[string]string {
 // fixed are the settings that safety and speed rest on.
 func (i *Instance) fixed(c Config) map[string]string {
 	settings := map[string]string{
+		"pgkeel.stamp":                c.Stamp,
 		"data_directory":              i.Data,
 		"hba_file":                    i.path(hbaFile),
 		"ident_file":                  i.path(identFile),

@@ -155,10 +155,11 @@ type Standing struct {
 	Redo           record.LSN
 	Timeline       record.Term
 	PendingRestart bool
+	Stamp          string
 }
 
 // Standing reads the server's standing.
 func (s *Session) Standing(ctx context.Context) (Standing, error) {
 	return row[Standing](ctx, s, `select (redo_lsn - '0/0')::bigint, timeline_id,
-		exists (select from pg_settings where pending_restart) from pg_control_checkpoint()`)
+		exists (select from pg_settings where pending_restart), current_setting('pgkeel.stamp') from pg_control_checkpoint()`)
 }

@@ -159,7 +159,7 @@ func (a *agent) standbys() map[record.MemberID]member.Stream {
 // same compares what can change in the reports of one agent. Reflection would be most of the cost of a run.
 func same(a, b *member.Report) bool {
 	return a.Record.Version == b.Record.Version && a.Data == b.Data && a.SystemID == b.SystemID && a.Disk == b.Disk &&
-		a.Tuned.Equal(b.Tuned) && a.MissesPrimary == b.MissesPrimary && a.Trouble == b.Trouble && a.Leaving == b.Leaving &&
+		a.Tuned.Equal(b.Tuned) && a.Settling == b.Settling && a.MissesPrimary == b.MissesPrimary && a.Trouble == b.Trouble && a.Leaving == b.Leaving &&
 		a.Running == b.Running && a.Serving == b.Serving && a.Gated == b.Gated && a.Repair == b.Repair &&
 		(a.Fenced == b.Fenced || a.Fenced != nil && b.Fenced != nil && *a.Fenced == *b.Fenced) &&
 		(a.Lead == b.Lead || a.Lead != nil && b.Lead != nil && a.Lead.Enforced == b.Lead.Enforced &&
