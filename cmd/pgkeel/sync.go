@@ -2,6 +2,7 @@ package main
 
 import (
 	"log/slog"
+	"net"
 	"os"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 )
 
 func syncCommand() *cobra.Command {
-	o := controller.Options{Pod: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE")}
+	o := controller.Options{Pod: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE"), PodIP: os.Getenv("POD_IP")}
+	var webhooks string
 	command := &cobra.Command{
 		Use:   "sync",
 		Short: "Apply what Git declares and commit the status (run by the chart)",
@@ -22,6 +24,11 @@ func syncCommand() *cobra.Command {
 			rules := clientcmd.NewDefaultClientConfigLoadingRules()
 			if o.Kubernetes, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig(); err != nil {
 				return err
+			}
+			if webhooks != "" {
+				if o.Webhooks, err = net.Listen("tcp", webhooks); err != nil {
+					return err
+				}
 			}
 			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			klog.SetSlogLogger(o.Log)
@@ -34,6 +41,11 @@ func syncCommand() *cobra.Command {
 	flags.StringVar(&o.Path, "git-path", ".", "the directory that declares the clusters")
 	flags.StringVar(&o.StatusBranch, "git-status-branch", "pgkeel/status", "the branch for status commits")
 	flags.StringVar(&o.Credentials, "git-credentials", "", "the directory in which the Git Secret is mounted")
+	flags.StringVar(&o.StatusURL, "git-status-url", "", "another repository for the status branch")
+	flags.StringVar(&o.StatusCredentials, "git-status-credentials", "", "the directory of that repository's Secret (default --git-credentials)")
+	flags.StringVar(&o.Author, "git-author", "", `who makes the status commits (default "pgkeel <pgkeel@localhost>")`)
+	flags.BoolVar(&o.Verify, "git-verify", false, "heed only commits that a trusted key has signed")
+	flags.StringVar(&webhooks, "webhook-address", "", "where to listen for webhooks, such as :8080")
 	flags.DurationVar(&o.Interval, "git-interval", 10*time.Second, "the time between polls")
 	flags.StringSliceVar(&o.Bounds.Namespaces, "namespaces", nil, "where databases may be created")
 	flags.StringSliceVar(&o.Bounds.Images, "allow-images", nil, "patterns for the PostgreSQL images that specs may name (default all)")

@@ -1,17 +1,20 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/policy/pause"
 	"github.com/pgkeel/pgkeel/render/source"
 	"github.com/pgkeel/pgkeel/sync/accept"
 	"github.com/pgkeel/pgkeel/sync/remote"
-	"github.com/pgkeel/pgkeel/sync/sandbox"
 	"github.com/pgkeel/pgkeel/sync/status"
 )
 
@@ -20,55 +23,70 @@ const (
 	batchWindow = 200 * time.Millisecond
 	// maxProblems is how many of the fleet's problems are committed.
 	maxProblems = 100
-	// sourcePatience is how many polls in a row must fail to read the source branch before that is committed.
-	sourcePatience = 3
+	// Webhooks bring no more polls than this. Those beyond it are put off, not lost.
+	hooksPerSecond, hookBurst = 2, 10
 )
 
-// courier is the one goroutine that talks to Git.
+// courier is the goroutine that polls Git and writes the status branch.
 type courier struct {
 	*fleet
-	seen accept.Git
+	repositories
+	reader *reader
 	// tip is the commit of the status branch that seen.Status was read from.
 	tip *remote.Snapshot
 	// empty says that the repository has no branch at all.
 	empty bool
-	// unread says why the source branch cannot be read, and attempts how often in a row that has happened.
-	unread   error
-	attempts int
 	// complaint is the failure last logged.
 	complaint string
-	sandbox   sandbox.Sandbox
+
+	// shared guards what the reader writes too.
+	shared  sync.Mutex
+	seen    accept.Git
+	reading reading
+}
+
+func newCourier(f *fleet, r repositories) *courier {
+	return &courier{fleet: f, repositories: r, reader: newReader(f), tip: remote.Unborn()}
 }
 
 func (c *courier) run(ctx context.Context) {
-	defer c.sandbox.Close()
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	reader.Go(func() { c.reader.run(ctx, c.publish) })
+
+	limiter := rate.NewLimiter(hooksPerSecond, hookBurst)
+	hooks, wake := c.hooks, c.outbox.Wake
+	var batch <-chan time.Time
 	var backoff time.Duration
-	for poll := time.NewTimer(0); ; {
-		wake := c.outbox.Wake
-		if backoff > 0 {
-			wake = nil
-		}
+	for poll := time.NewTimer(0); ctx.Err() == nil; {
 		var err error
 		select {
 		case <-ctx.Done():
 			return
+		case <-hooks:
+			hooks = nil
+			poll.Reset(limiter.Reserve().Delay())
+			continue
 		case <-wake:
-			time.Sleep(batchWindow)
+			wake, batch = nil, time.After(batchWindow)
+			continue
+		case <-batch:
 		case <-poll.C:
-			err = c.poll(ctx)
+			hooks, err = c.hooks, c.poll(ctx)
 			poll.Reset(c.Interval)
 		}
 		if err == nil {
 			err = c.push(ctx)
 		}
-		if err == nil {
+		if wake, batch = c.outbox.Wake, nil; err == nil {
 			backoff = 0
-			c.complain(c.unread)
-		} else if ctx.Err() == nil {
+		} else {
 			// A push may have lost a race or its answer, so it is tried again only after a poll.
-			c.complain(err)
-			backoff = min(max(2*backoff, batchWindow), c.Interval)
+			wake, backoff = nil, min(max(2*backoff, batchWindow), c.Interval)
 			poll.Reset(backoff)
+		}
+		if _, reading := c.view(); ctx.Err() == nil {
+			c.complain(cmp.Or(err, reading.fault))
 		}
 	}
 }
@@ -89,85 +107,94 @@ func (c *courier) complain(err error) {
 	c.complaint = complaint
 }
 
+func (c *courier) view() (accept.Git, reading) {
+	c.shared.Lock()
+	defer c.shared.Unlock()
+	return c.seen, c.reading
+}
+
+// update changes what the workers see.
+func (c *courier) update(change func()) {
+	c.shared.Lock()
+	defer c.shared.Unlock()
+	// With the status branch alone, they would take a cluster that it tells of for one that is no longer declared.
+	if change(); c.reading != (reading{}) {
+		c.see(c.seen)
+	}
+}
+
+// publish is called by the reader.
+func (c *courier) publish(r reading) {
+	c.update(func() {
+		if r != c.reading {
+			signal(c.outbox.Wake) // the problems may have changed
+		}
+		c.reading, c.seen.Source, c.seen.Revision, c.seen.Lineage = r, r.contents, r.revision, r.lineage
+	})
+}
+
 // poll costs one listing of the branches unless one has moved. The status branch is read first, so that a spec
 // never gets ahead of a pause.
 func (c *courier) poll(ctx context.Context) error {
-	err := c.read(ctx)
-	c.seen.Reachable = err == nil
-	c.see(c.seen)
+	listing, err := c.statusRemote.List(ctx)
+	if err != nil {
+		c.update(func() { c.seen.Reachable = false })
+		return err
+	}
+	err = c.fetchStatus(ctx, listing)
+	c.update(func() { c.seen.Reachable = err == nil })
+	if err == nil && c.statusRemote == c.sourceRemote {
+		c.empty = len(listing.Heads) == 0
+		c.reader.offer(listing)
+		return nil
+	}
+	if listing.Close(); err == nil {
+		c.reader.offer(nil)
+	}
 	return err
 }
 
-func (c *courier) read(ctx context.Context) error {
-	heads, err := c.remote.Heads(ctx)
-	if err != nil {
+func (c *courier) fetchStatus(ctx context.Context, listing *remote.Listing) error {
+	tip, err := listing.Fetch(ctx, c.StatusBranch, c.tip)
+	if seen, _ := c.view(); err != nil || tip == c.tip && seen.Status != nil {
 		return err
 	}
-	c.empty = len(heads) == 0
-	if head := heads[c.StatusBranch]; c.tip == nil || head != c.tip.Revision() {
-		tip := remote.Unborn()
-		if head != "" {
-			if tip, err = c.remote.Fetch(ctx, c.StatusBranch); err != nil {
-				return err
-			}
-		}
-		if err := c.readStatus(tip, c.tip != nil && tip.Follows(c.tip)); err != nil {
+	if c.Verify {
+		if tip, err = c.statusRemote.Guard(ctx, c.StatusBranch, tip); err != nil {
 			return err
 		}
-		c.outbox.Recheck()
 	}
-	// A source branch that cannot be read must not keep failovers out of the status branch.
-	if c.unread = c.readSource(ctx, heads[c.Branch]); c.unread == nil {
-		c.attempts = 0
-	} else {
-		c.attempts++
-	}
-	return ctx.Err()
-}
-
-func (c *courier) readSource(ctx context.Context, head string) error {
-	switch head {
-	case "":
-		c.seen.Source, c.seen.Revision = nil, ""
-		return fmt.Errorf("branch %s does not exist", c.Branch)
-	case c.seen.Revision:
-		return nil
-	}
-	commit, err := c.remote.Fetch(ctx, c.Branch)
-	if err != nil {
+	if err := c.readStatus(tip, tip.Follows(c.tip)); err != nil {
 		return err
 	}
-	contents, err := c.sandbox.Load(ctx, commit, c.Path)
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", c.Branch, err)
-	}
-	c.seen.Source, c.seen.Revision = contents, commit.Revision()
-	c.Log.Info("read the source branch", "revision", commit.Revision(), "clusters", len(contents.Clusters))
+	c.outbox.Recheck()
 	return nil
 }
 
 func (c *courier) readStatus(tip *remote.Snapshot, follows bool) error {
-	branch, err := status.Read(tip, c.seen.Status, follows)
+	seen, _ := c.view()
+	branch, err := status.Read(tip, seen.Status, follows)
 	if err == nil {
-		c.tip, c.seen.Status = tip, branch
+		c.tip = tip
+		c.update(func() { c.seen.Status, c.seen.Reachable = branch, true })
 	}
 	return err
 }
 
 func (c *courier) push(ctx context.Context) error {
-	if !c.seen.Reachable {
+	seen, reading := c.view()
+	if !seen.Reachable {
 		return nil
 	}
-	commits, pushed := c.outbox.Draft(c.seen.Status, status.Source{Revision: c.seen.Revision, Problems: c.problems()})
+	commits, pushed := c.outbox.Draft(seen.Status, status.Source{Revision: seen.Revision, Problems: c.problems(reading, seen.Status)})
 	if len(commits) > 0 {
-		tip, err := c.remote.Push(ctx, c.StatusBranch, c.tip, commits)
+		tip, err := c.statusRemote.Push(ctx, c.StatusBranch, c.tip, commits)
 		if err != nil {
 			return err
 		}
 		if err := c.readStatus(tip, true); err != nil {
 			return err
 		}
-		c.see(c.seen)
 		c.Log.Info("committed the status", "commits", len(commits), "revision", tip.Revision())
 	}
 	pushed()
@@ -175,20 +202,22 @@ func (c *courier) push(ctx context.Context) error {
 }
 
 // problems are the faults that belong to no cluster.
-func (c *courier) problems() []string {
+func (c *courier) problems(r reading, branch *status.Branch) []string {
 	var problems []string
 	add := func(format string, args ...any) { problems = append(problems, c.clean(fmt.Sprintf(format, args...))) }
-	contents, branch := c.seen.Source, c.seen.Status
 	switch {
 	case c.empty:
 		return nil // some hosts make the first branch that is pushed the default one
-	case c.unread != nil && c.attempts < sourcePatience:
+	case r == reading{}, r.fault != nil && r.attempts < sourcePatience:
 		return branch.Reported
-	case c.unread != nil:
-		add("%s", c.unread)
+	case r.fault != nil:
+		add("%s", r.fault)
 	}
-	if contents == nil {
-		contents = &source.Contents{}
+	contents := cmp.Or(r.contents, &source.Contents{})
+	// Until every unit is built, nothing is known to be fixed, and no cluster to be missing.
+	building := len(contents.Pending) > 0
+	if building {
+		problems = append(problems, branch.Reported...)
 	}
 	for _, problem := range contents.Problems {
 		add("%s", problem)
@@ -198,7 +227,7 @@ func (c *courier) problems() []string {
 	}
 	unknown := func(id names.Cluster) bool {
 		_, reported := branch.Reports[id]
-		return id != pause.Everything && !reported && contents.Clusters[id] == nil
+		return !building && id != pause.Everything && !reported && contents.Clusters[id] == nil
 	}
 	for _, flags := range []map[names.Cluster]pause.Flag{contents.Flags, branch.Flags} {
 		for id := range flags {

@@ -56,14 +56,14 @@ type memory struct {
 	complaint    string
 }
 
-func lead(ctx context.Context, o Options, repository *remote.Remote) error {
+func lead(ctx context.Context, o Options, git repositories) error {
 	client, err := kube.New(o.Kubernetes, o.Bounds.Namespaces)
 	if err != nil {
 		return err
 	}
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[names.Cluster](10*time.Millisecond, retryEvery)
 	f := &fleet{
-		Options: o, kube: client, remote: repository, outbox: status.NewOutbox(),
+		Options: o, kube: client, remote: git.sourceRemote, outbox: status.NewOutbox(),
 		queue: workqueue.NewTypedRateLimitingQueue(backoff), memories: map[names.Cluster]*memory{},
 	}
 	f.git.Store(&accept.Git{})
@@ -72,7 +72,7 @@ func lead(ctx context.Context, o Options, repository *remote.Remote) error {
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, f.queue.ShutDown)
 	group.Go(func() error { return client.Watch(ctx, f.queue.Add) })
-	group.Go(func() error { (&courier{fleet: f}).run(ctx); return nil })
+	group.Go(func() error { newCourier(f, git).run(ctx); return nil })
 	group.Go(func() error { f.feelPulse(ctx); return nil })
 	for range workers {
 		group.Go(func() error { f.work(ctx); return nil })

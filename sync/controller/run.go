@@ -1,15 +1,23 @@
-// Package controller owns sync's loops: one talks to Git, and workers take one cluster at a time from what is
-// declared to objects and a report. The workers never wait for Git.
+// Package controller owns sync's loops: a courier polls Git and commits the status, a reader builds the source
+// branch, and workers take one cluster at a time from what is declared to objects and a report. The workers never
+// wait for Git.
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/mail"
+	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
@@ -19,6 +27,8 @@ import (
 	"github.com/pgkeel/pgkeel/policy/admit"
 	"github.com/pgkeel/pgkeel/render/objects"
 	"github.com/pgkeel/pgkeel/sync/remote"
+	"github.com/pgkeel/pgkeel/sync/secret"
+	"github.com/pgkeel/pgkeel/sync/webhook"
 )
 
 // leaseName is the Lease by which one replica leads.
@@ -33,7 +43,16 @@ type Options struct {
 	URL, Branch, Path, StatusBranch string
 	// Credentials is the directory that holds the keys of the Git Secret.
 	Credentials string
-	Interval    time.Duration
+	// StatusURL, unless empty, is another repository for the status branch. StatusCredentials default to Credentials.
+	StatusURL, StatusCredentials string
+	// Author makes the status commits, as "Name <address>".
+	Author string
+	// Verify says that only signed commits count.
+	Verify   bool
+	Interval time.Duration
+	// Webhooks, unless nil, is the TCP port at which they come, and PodIP where the other replica finds it.
+	Webhooks net.Listener
+	PodIP    string
 
 	Bounds admit.Bounds
 	Agent  objects.Image
@@ -47,14 +66,44 @@ func (o Options) check() error {
 		}
 	}
 	switch {
-	case o.Branch == o.StatusBranch:
+	case o.Branch == o.StatusBranch && (o.StatusURL == "" || o.StatusURL == o.URL):
 		return errors.New("the status branch must not be the source branch")
 	case o.Interval <= 0:
 		return errors.New("the interval must be positive")
 	case o.Pod == "" || o.Namespace == "":
 		return errors.New("POD_NAME and POD_NAMESPACE must be set")
+	case o.Webhooks != nil && o.PodIP == "":
+		return errors.New("webhooks need POD_IP to be set")
+	case (o.Webhooks != nil || o.Verify) && o.Credentials == "":
+		return errors.New("webhooks and the verifying of commits need the Git Secret")
 	}
 	return nil
+}
+
+// repositories is the way to Git, which outlasts a term.
+type repositories struct {
+	// The two are the same unless the status goes elsewhere.
+	sourceRemote, statusRemote *remote.Remote
+	// hooks receives when a webhook has come.
+	hooks chan struct{}
+}
+
+func (o Options) repositories() (r repositories, err error) {
+	if r.sourceRemote, err = remote.New(o.URL, o.Credentials); err != nil {
+		return r, err
+	}
+	if o.Author != "" {
+		author, err := mail.ParseAddress(o.Author)
+		if err != nil || author.Name == "" || strings.ContainsAny(author.Name+author.Address, "<>\n") {
+			return r, fmt.Errorf("the author %q must be written as Name <address>", o.Author)
+		}
+		r.sourceRemote.Author = *author
+	}
+	r.statusRemote, r.hooks = r.sourceRemote, make(chan struct{}, 1)
+	if o.StatusURL != "" {
+		r.statusRemote, err = r.sourceRemote.Sibling(o.StatusURL, cmp.Or(o.StatusCredentials, o.Credentials))
+	}
+	return r, err
 }
 
 // Run syncs whenever this replica leads, until ctx ends. Each term starts afresh from Kubernetes and Git.
@@ -62,7 +111,7 @@ func Run(ctx context.Context, o Options) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	repository, err := remote.New(o.URL, o.Credentials)
+	git, err := o.repositories()
 	if err != nil {
 		return err
 	}
@@ -70,32 +119,62 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	lock := &resourcelock.LeaseLock{
+	e := &election{lock: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: o.Namespace, Name: leaseName},
-		LockConfig: resourcelock.ResourceLockConfig{Identity: o.Pod},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: o.identity()},
 		Client:     leases,
+	}}
+	group, ctx := errgroup.WithContext(ctx)
+	if o.Webhooks != nil {
+		receiver := webhook.Receiver{Secret: secret.Dir(o.Credentials), Poll: func() { signal(git.hooks) }, Leader: e.leaderAddress, Log: o.Log}
+		group.Go(func() error { return receiver.Serve(ctx, o.Webhooks) })
 	}
-	for ctx.Err() == nil {
-		if err := whileLeading(ctx, lock, func(term context.Context) error { return lead(term, o, repository) }); err != nil {
-			return err
+	group.Go(func() (err error) {
+		for err == nil && ctx.Err() == nil {
+			err = e.whileLeading(ctx, func(term context.Context) error { return lead(term, o, git) })
 		}
+		return err
+	})
+	return group.Wait()
+}
+
+// identity names the replica in the Lease. With webhooks it is pod@address, so that the other can pass them on.
+func (o Options) identity() string {
+	if o.Webhooks == nil {
+		return o.Pod
 	}
-	return nil
+	return o.Pod + "@" + net.JoinHostPort(o.PodIP, strconv.Itoa(o.Webhooks.Addr().(*net.TCPAddr).Port))
+}
+
+type election struct {
+	lock    resourcelock.Interface
+	elector atomic.Pointer[leaderelection.LeaderElector]
+}
+
+// leaderAddress is "" unless the other replica is known to lead.
+func (e *election) leaderAddress() string {
+	elector := e.elector.Load()
+	if elector == nil || elector.IsLeader() {
+		return ""
+	}
+	_, address, _ := strings.Cut(elector.GetLeader(), "@")
+	return address
 }
 
 // whileLeading waits for the Lease and does the work for one term. It gives the Lease up only after the work has stopped.
-func whileLeading(ctx context.Context, lock resourcelock.Interface, work func(context.Context) error) error {
+func (e *election) whileLeading(ctx context.Context, work func(context.Context) error) error {
 	won := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, LeaseDuration: 8 * time.Second, RenewDeadline: 6 * time.Second, RetryPeriod: time.Second, ReleaseOnCancel: true,
+		Lock: e.lock, LeaseDuration: 8 * time.Second, RenewDeadline: 6 * time.Second, RetryPeriod: time.Second, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {}},
 	})
 	if err != nil {
 		return err
 	}
-	election, resign := context.WithCancel(context.WithoutCancel(ctx))
+	e.elector.Store(elector)
+	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
 	resigned := make(chan struct{})
-	go func() { elector.Run(election); close(resigned) }()
+	go func() { elector.Run(campaign); close(resigned) }()
 	defer func() { resign(); <-resigned }()
 
 	select {

@@ -46,6 +46,8 @@ type site struct {
 	home string
 	git  *gittest.Repository
 	stop func()
+	// configure, unless nil, changes the options of each replica that starts.
+	configure func(*controller.Options)
 	// writes counts what sync sends to the API server, reads and the Lease aside.
 	writes atomic.Int32
 	// told is how much of the status branch's log has been waited for.
@@ -134,16 +136,19 @@ func (s *site) replica(name string) (stop func()) {
 		})
 	})
 	ctx, cancel := context.WithCancel(s.t.Context())
+	options := controller.Options{
+		Kubernetes: config, Pod: name, Namespace: s.home,
+		URL: s.git.URL, Branch: "main", Path: "clusters", StatusBranch: statusBranch, Interval: 250 * time.Millisecond,
+		Bounds: admit.Bounds{Namespaces: []string{s.shop.Namespace}},
+		Agent:  objects.Image{Name: "pgkeel:dev"},
+		Log:    slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
+	if s.configure != nil {
+		s.configure(&options)
+	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		err := controller.Run(ctx, controller.Options{
-			Kubernetes: config, Pod: name, Namespace: s.home,
-			URL: s.git.URL, Branch: "main", Path: "clusters", StatusBranch: statusBranch, Interval: 250 * time.Millisecond,
-			Bounds: admit.Bounds{Namespaces: []string{s.shop.Namespace}},
-			Agent:  objects.Image{Name: "pgkeel:dev"},
-			Log:    slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
-		})
-		if err != nil {
+		if err := controller.Run(ctx, options); err != nil {
 			s.t.Error(err)
 		}
 	})

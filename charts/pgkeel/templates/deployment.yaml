@@ -1,5 +1,11 @@
 {{- $namespaces := join "," .Values.namespaces | required "namespaces is required: list where Git may create databases" -}}
-{{- if eq .Values.git.branch .Values.git.statusBranch }}{{ fail "git.statusBranch must differ from git.branch" }}{{ end -}}
+{{- $git := .Values.git -}}
+{{- if and (eq $git.branch $git.statusBranch) (eq $git.url (default $git.url $git.statusURL)) }}{{ fail "git.statusBranch must differ from git.branch" }}{{ end -}}
+{{- if and (or $git.verify .Values.webhook.enabled) (not $git.secretName) }}{{ fail "git.verify and webhook.enabled need git.secretName" }}{{ end -}}
+{{- if and $git.statusSecretName (not $git.statusURL) }}{{ fail "git.statusSecretName needs git.statusURL" }}{{ end -}}
+{{- $secrets := dict -}}
+{{- with $git.secretName }}{{ $_ := set $secrets "git" . }}{{ end -}}
+{{- with $git.statusSecretName }}{{ $_ := set $secrets "status" . }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -57,11 +63,11 @@ spec:
           args:
             - sync
             - --namespaces={{ $namespaces }}
-            - {{ print "--git-url=" (required "git.url is required" .Values.git.url) | quote }}
-            - {{ print "--git-branch=" .Values.git.branch | quote }}
-            - {{ print "--git-path=" .Values.git.path | quote }}
-            - {{ print "--git-status-branch=" .Values.git.statusBranch | quote }}
-            - --git-interval={{ .Values.git.interval }}
+            - {{ print "--git-url=" (required "git.url is required" $git.url) | quote }}
+            - {{ print "--git-branch=" $git.branch | quote }}
+            - {{ print "--git-path=" $git.path | quote }}
+            - {{ print "--git-status-branch=" $git.statusBranch | quote }}
+            - --git-interval={{ $git.interval }}
             - {{ print "--image=" (include "pgkeel.image" .) | quote }}
             - --image-pull-policy={{ .Values.image.pullPolicy }}
             {{- range .Values.allow.images }}
@@ -70,21 +76,40 @@ spec:
             {{- range .Values.allow.provisioners }}
             - {{ print "--allow-provisioners=" . | quote }}
             {{- end }}
-          {{- if .Values.git.secretName }}
+            - {{ print "--git-author=" $git.author | quote }}
+            - --git-verify={{ $git.verify }}
+            {{- with $git.statusURL }}
+            - {{ print "--git-status-url=" . | quote }}
+            {{- end }}
+            {{- if $git.secretName }}
             - --git-credentials=/etc/pgkeel/git
+            {{- end }}
+            {{- if $git.statusSecretName }}
+            - --git-status-credentials=/etc/pgkeel/status
+            {{- end }}
+          {{- if .Values.webhook.enabled }}
+            - --webhook-address=:8080
+          ports:
+            - {name: webhook, containerPort: 8080}
+          {{- end }}
+          {{- with $secrets }}
           volumeMounts:
-            - {name: git, mountPath: /etc/pgkeel/git, readOnly: true}
+            {{- range $volume, $_ := . }}
+            - {name: {{ $volume }}, mountPath: /etc/pgkeel/{{ $volume }}, readOnly: true}
+            {{- end }}
           {{- end }}
           resources: {{- toYaml .Values.resources.sync | nindent 12 }}
         - name: heal
           {{- include "pgkeel.container" . | nindent 10 }}
           args: [heal, --namespaces, {{ $namespaces | quote }}]
           resources: {{- toYaml .Values.resources.heal | nindent 12 }}
-      {{- with .Values.git.secretName }}
+      {{- with $secrets }}
       volumes:
         # Optional, because a missing Secret would keep heal from starting too.
-        - name: git
-          secret: {secretName: {{ . | quote }}, optional: true, defaultMode: 288}
+        {{- range $volume, $secret := . }}
+        - name: {{ $volume }}
+          secret: {secretName: {{ $secret | quote }}, optional: true, defaultMode: 288}
+        {{- end }}
       {{- end }}
 ---
 apiVersion: policy/v1
