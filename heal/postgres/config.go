@@ -146,7 +146,8 @@ func (i *Instance) fixed(c Config) map[string]string {
 		settings["hot_standby_feedback"] = "on"
 	}
 	if u := c.Upstream; u != nil {
-		settings["primary_conninfo"] = i.conninfo(*u, upstreamKey(u.Term))
+		// A sender whose standby has frozen blocks on the socket even as it exits, and the primary's checkpoints with it.
+		settings["primary_conninfo"] = i.conninfo(*u, upstreamKey(u.Term)) + " options=--tcp_user_timeout=15s"
 		settings["primary_slot_name"] = u.Slot
 	}
 	return settings

@@ -85,6 +85,9 @@ var ErrDamaged = errors.New("the data directory is damaged")
 // Control reads the control file.
 func (i *Instance) Control(ctx context.Context) (Control, error) {
 	output, err := i.run(ctx, "", "pg_controldata", i.Data)
+	if err == nil && strings.Contains(strings.ToLower(output), "warning") {
+		err = errors.New("the control file fails its checksum") // it prints the garbage all the same
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
