@@ -33,9 +33,8 @@ var disks = []Scenario{
 			s.said("growing the data volumes", "to "+size)
 			s.awaitSize(names.DataVolume, size)
 		}
-		s.mark()
 		s.fill(names.DataVolume, 85)
-		s.said("warning: ", "full")
+		s.awaitWarning("full", "storage.size")
 		s.Hold(temptation)
 		s.awaitSize(names.DataVolume, "900Mi")
 		s.expectUndisturbed()
@@ -70,7 +69,7 @@ var disks = []Scenario{
 		})
 		s.AwaitMove()
 		s.midway()
-		s.said(old.Name, "rejoined by clone")
+		s.said(old.Name, "rejoined", "clone")
 		s.Settle()
 		s.expectWALApart()
 	}},
@@ -100,7 +99,7 @@ func (s *scene) runOutOfSpace(kind, field, cure string) {
 	s.change(cure)
 	s.awaitSize(kind, "1Gi")
 	s.expectUndisturbed()
-	s.said("warning cleared")
+	s.awaitReport("to warn no more", func(r status.Report) bool { return !strings.Contains(strings.Join(r.Warnings, " "), "full") })
 }
 
 func (s *scene) expectNoCrashLoop() {

@@ -44,7 +44,7 @@ var replicas = []Scenario{
 		standby := s.Standbys[0]
 		s.corrupt(standby)
 		s.midway()
-		s.said(standby.Name, "rejoined by clone")
+		s.said(standby.Name, "rejoined", "clone")
 		s.expectNoFailover()
 	}},
 	{Name: "clone-interrupted", spec: "instances: 2", play: (*scene).interruptClone},
@@ -61,7 +61,7 @@ var replicas = []Scenario{
 		s.AwaitCommit()
 		s.Signal(processes, syscall.SIGKILL)
 		s.midway()
-		s.said(standby.Name, "rejoined by clone")
+		s.said(standby.Name, "rejoined", "clone")
 		s.expectNoFailover()
 	}},
 	{Name: "slots-17", spec: `postgres: {image: "postgres:17", parameters: {wal_level: logical}}`, play: (*scene).failOverWithSlots},
@@ -109,7 +109,7 @@ func (s *scene) interruptClone() {
 	})
 	s.Kill(standby, titled("pg_basebackup"))
 	s.midway()
-	s.said(standby.Name, "rejoined by clone")
+	s.said(standby.Name, "rejoined", "clone")
 	s.expectNoFailover()
 	s.awaitValue(s.Standbys, "SELECT count(*) FROM ballast", s.value(s.Primary, "SELECT count(*) FROM ballast"))
 }
@@ -133,7 +133,7 @@ func (s *scene) interruptRewind() {
 		return fmt.Errorf("no pg_rewind was seen in %s", old.Name)
 	})
 	s.Kill(old, rig.Everything)
-	s.said(old.Name, "rejoined by clone")
+	s.said(old.Name, "rejoined", "clone")
 	s.Settle()
 	s.awaitValue(s.Pods(), "SELECT to_regclass('stray') IS NULL", "t")
 }

@@ -20,7 +20,7 @@ import (
 // rollouts are the changes that restart instances.
 var rollouts = []Scenario{
 	{Name: "restart-parameter", play: func(s *scene) {
-		s.roll("postgres: {parameters: {shared_buffers: 48MB}}")
+		s.rollParameter("postgres: {parameters: {shared_buffers: 48MB}}")
 		s.awaitValue(s.Pods(), "SHOW shared_buffers", "48MB")
 	}},
 	{Name: "new-resources", play: func(s *scene) {
@@ -41,10 +41,10 @@ var rollouts = []Scenario{
 		s.expectPods("the new agent", func(p *corev1.Pod) bool { return p.Spec.InitContainers[0].Image == "pgkeel:next" })
 	}},
 	{Name: "max-connections", play: func(s *scene) {
-		s.roll("postgres: {parameters: {max_connections: 150}}")
+		s.rollParameter("postgres: {parameters: {max_connections: 150}}")
 		s.awaitValue(s.Pods(), "SHOW max_connections", "150")
 		s.change("postgres: {parameters: {max_connections: 60}}")
-		s.awaitNewPods(s.Standbys...)
+		s.said("restarted "+s.Primary.Name, "in place")
 		s.expectNoFailover()
 		s.awaitValue(s.Pods(), "SHOW max_connections", "60")
 		started := s.started()
@@ -57,7 +57,7 @@ var rollouts = []Scenario{
 		s.expectNoFailover()
 	}},
 	{Name: "too-little-memory", play: func(s *scene) {
-		s.breakRollout("{resources: {limits: {memory: 128Mi}}, postgres: {parameters: {max_connections: 20000}}}", "OOM")
+		s.breakRollout("{resources: {limits: {memory: 128Mi}}, postgres: {parameters: {max_connections: 20000}}}", "memory")
 		s.carryOn("{resources: {limits: {memory: 512Mi}}, postgres: {parameters: {max_connections: null}}}")
 		s.awaitNewPods()
 		s.Settle()
@@ -65,7 +65,6 @@ var rollouts = []Scenario{
 	{Name: "huge-shared-buffers", play: func(s *scene) {
 		s.breakRollout("postgres: {parameters: {shared_buffers: 4TB}}", "memory")
 		s.carryOn("postgres: {parameters: {shared_buffers: 48MB}}")
-		s.awaitNewPods(s.Primary)
 		s.Settle()
 		s.awaitValue(s.Pods(), "SHOW shared_buffers", "48MB")
 	}},
@@ -78,28 +77,41 @@ func (s *scene) roll(change string) {
 	s.awaitRollout()
 }
 
-// awaitRollout waits until every pod is new. That must happen one at a time, the primary last, with one switchover.
-func (s *scene) awaitRollout() {
-	order := s.awaitEachInTurn()
-	before := s.Settle()
-	s.said("Ready")
-	if s.Err != nil || s.shaken {
+// rollParameter is like roll, but the old primary keeps its pod: stopping for the switchover is restart enough.
+func (s *scene) rollParameter(change string) {
+	s.change(change)
+	if s.shaken {
+		s.Settle() // so may a standby whose agent was killed
 		return
 	}
-	s.expect(order[len(order)-1] == before.Primary.Name, "%s was the primary, and the pods were replaced in the order %v", before.Primary.Name, order)
-	s.said("switchover " + before.Primary.Name + " -> " + s.Primary.Name)
+	s.awaitRollout(s.Standbys...)
+}
+
+// awaitRollout waits until those pods, or else all, are new. They must go one at a time, and the only switchover
+// must come after the standbys.
+func (s *scene) awaitRollout(pods ...rig.Pod) {
+	s.awaitEachInTurn(pods...)
+	before := s.Settle()
+	s.said("Ready")
+	if s.shaken {
+		return
+	}
 	s.expect(s.Health.Term == before.Health.Term+1, "it went from term %d to %d", before.Health.Term, s.Health.Term)
+	switchover := s.said("switchover " + before.Primary.Name + " -> " + s.Primary.Name)
+	for _, standby := range before.Standbys {
+		turn := s.said("ing " + standby.Name) // restarting or rebuilding
+		s.expect(turn < switchover, "the switchover came before the turn of %s", standby.Name)
+	}
 }
 
-func (s *scene) awaitEachInTurn() []string {
-	order, most := s.awaitNewPods()
+func (s *scene) awaitEachInTurn(pods ...rig.Pod) {
+	most := s.awaitNewPods(pods...)
 	s.expect(s.shaken || most <= 1, "%d instances were out at once", most)
-	return order
 }
 
-// awaitNewPods waits until those pods, or else all, have been made anew. It returns their names in the order in which
-// that was seen, and the most instances that were unready at once.
-func (s *scene) awaitNewPods(old ...rig.Pod) (order []string, most int) {
+// awaitNewPods waits until those pods, or else all, have been made anew. It returns the most instances that were
+// unready at once.
+func (s *scene) awaitNewPods(old ...rig.Pod) (most int) {
 	if len(old) == 0 {
 		old = s.Pods()
 	}
@@ -109,21 +121,20 @@ func (s *scene) awaitNewPods(old ...rig.Pod) (order []string, most int) {
 			if err != nil {
 				return err
 			}
-			out := len(s.Pods())
+			out, renewed := len(s.Pods()), 0
 			for _, pod := range pods {
-				renewed := slices.ContainsFunc(old, func(o rig.Pod) bool { return o.Name == pod.Name && o.UID != pod.UID })
-				if renewed && !slices.Contains(order, pod.Name) {
-					order = append(order, pod.Name)
+				if slices.ContainsFunc(old, func(o rig.Pod) bool { return o.Name == pod.Name && o.UID != pod.UID }) {
+					renewed++
 				}
 				if pod.Ready {
 					out--
 				}
 			}
 			most = max(most, out)
-			return unless(len(order) > i, "%v have been", order)
+			return unless(renewed > i, "%d have been", renewed)
 		})
 	}
-	return order, most
+	return most
 }
 
 func (s *scene) expectPods(what string, check func(*corev1.Pod) bool) {

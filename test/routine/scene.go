@@ -154,11 +154,11 @@ func hasAll(text string, words ...string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// said waits for a status commit since the last push that has all the words.
-func (s *scene) said(words ...string) {
+// said waits for a status commit since the last push that has all the words, and returns its place among them.
+func (s *scene) said(words ...string) (place int) {
 	s.Await(fmt.Sprintf("a status commit of %s that says %q", s.Cluster.Name, words), func(ctx context.Context) error {
 		messages, err := s.commits(ctx)
-		if err != nil || slices.ContainsFunc(messages, func(message string) bool { return hasAll(message, words...) }) {
+		if place = slices.IndexFunc(messages, func(message string) bool { return hasAll(message, words...) }); err != nil || place >= 0 {
 			return err
 		}
 		for i, message := range messages {
@@ -166,6 +166,7 @@ func (s *scene) said(words ...string) {
 		}
 		return fmt.Errorf("they say %q", messages)
 	})
+	return place
 }
 
 // awaitReport waits until the cluster's file on the status branch passes a check, and returns it.
