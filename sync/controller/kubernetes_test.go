@@ -3,70 +3,44 @@
 package controller_test
 
 import (
-	"crypto/rand"
-	"fmt"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"syscall"
 	"testing"
 	"time"
 
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/restmapper"
 
-	"github.com/pgkeel/pgkeel/policy/pki"
+	"github.com/pgkeel/pgkeel/test/loopback"
 	"github.com/pgkeel/pgkeel/test/need"
 )
 
-// plane is a real control plane on loopback. It has no nodes, so pods are admitted but never run.
+// plane is a real control plane with its clients.
 type plane struct {
-	dir, kubeconfig string
-	config          *rest.Config
-	kube            kubernetes.Interface
-	dynamic         dynamic.Interface
+	*loopback.Plane
+	kube    kubernetes.Interface
+	dynamic dynamic.Interface
+	// kinds knows the short names. It asks the server at its first use, which is after the CRD is there.
+	kinds meta.RESTMapper
 }
 
 func startPlane(t *testing.T) *plane {
-	p := &plane{dir: t.TempDir()}
-	ports := freeAddresses(t, 3)
-	etcd, peer := "http://"+ports[0].String(), "http://"+ports[1].String()
-	p.spawn(t, "etcd", "--data-dir", filepath.Join(p.dir, "etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer)
-
-	token := rand.Text()
-	authority := must(pki.NewAuthority("test", time.Now()))
-	serving := must(authority.Issue("apiserver", []string{"localhost"}, time.Now()))
-	cert, key := p.write("tls.crt", serving.Cert), p.write("tls.key", serving.Key)
-	p.spawn(t, "kube-apiserver", "--etcd-servers", etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-		fmt.Sprint("--secure-port=", ports[2].Port), "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
-		"--tls-cert-file", cert, "--tls-private-key-file", key, "--authorization-mode=RBAC",
-		"--token-auth-file", p.write("tokens.csv", []byte(token+",admin,admin,system:masters\n")),
-		"--service-account-issuer=test", "--service-account-key-file", cert, "--service-account-signing-key-file", key)
-
-	p.kubeconfig = p.write("kubeconfig", must(clientcmd.Write(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{"test": {
-			Server: "https://" + ports[2].String(), TLSServerName: "localhost", CertificateAuthorityData: authority.Cert,
-		}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: token}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
-		CurrentContext: "test",
-	})))
-	p.config = must(clientcmd.BuildConfigFromFlags("", p.kubeconfig))
-	p.config.QPS = -1
-	p.kube, p.dynamic = kubernetes.NewForConfigOrDie(p.config), dynamic.NewForConfigOrDie(p.config)
-	await(t, "the API server", func() bool {
-		return p.kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error() == nil
+	need.Tool(t, "kube-apiserver")
+	p := &plane{Plane: must(loopback.Start(t.Context(), t.TempDir()))}
+	t.Cleanup(func() {
+		if err := p.Stop(); err != nil {
+			t.Error(err)
+		}
 	})
-	p.spawn(t, "kube-controller-manager", "--kubeconfig", p.kubeconfig, "--secure-port=0", "--leader-elect=false",
+	p.kube, p.dynamic = kubernetes.NewForConfigOrDie(p.Config), dynamic.NewForConfigOrDie(p.Config)
+	discovery := memory.NewMemCacheClient(p.kube.Discovery())
+	p.kinds = restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
+	must(p.Spawn(nil, "kube-controller-manager", "--kubeconfig", p.Kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--kube-api-qps=500", "--kube-api-burst=500", "--pvclaimbinder-sync-period=1s",
-		"--controllers=garbagecollector,statefulset,deployment,replicaset,namespace,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection")
+		"--controllers=garbagecollector,statefulset,deployment,replicaset,namespace,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection"))
 
 	for _, class := range []*storagev1.StorageClass{
 		{
@@ -81,35 +55,6 @@ func startPlane(t *testing.T) *plane {
 		must(p.kube.StorageV1().StorageClasses().Create(t.Context(), class, metav1.CreateOptions{}))
 	}
 	return p
-}
-
-func (p *plane) write(name string, content []byte) string {
-	name = filepath.Join(p.dir, name)
-	check(os.WriteFile(name, content, 0o600))
-	return name
-}
-
-func (p *plane) spawn(t *testing.T, program string, args ...string) {
-	cmd := exec.CommandContext(t.Context(), need.Tool(t, program), args...)
-	log := must(os.Create(filepath.Join(p.dir, program+".log")))
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	check(cmd.Start())
-	t.Cleanup(func() {
-		if _ = cmd.Wait(); cmd.ProcessState.Exited() {
-			t.Errorf("%s ended by itself:\n%s", program, must(os.ReadFile(log.Name())))
-		}
-		check(log.Close())
-	})
-}
-
-func freeAddresses(t *testing.T, n int) []*net.TCPAddr {
-	var addresses []*net.TCPAddr
-	for range n {
-		listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().(*net.TCPAddr))
-	}
-	return addresses
 }
 
 // await has a limit only so that a broken test ends. It looks ever less often, since most looks start a program.

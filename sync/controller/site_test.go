@@ -17,8 +17,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/pgkeel/pgkeel/policy/admit"
 	"github.com/pgkeel/pgkeel/policy/api"
@@ -75,7 +79,7 @@ func (s *site) install() {
 
 func (p *plane) run(t *testing.T, program, input string, args ...string) (string, error) {
 	cmd := exec.CommandContext(t.Context(), need.Tool(t, program), args...)
-	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+p.kubeconfig, "HOME="+p.dir)
+	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+p.Kubeconfig, "HOME="+p.Dir)
 	cmd.Stdin = strings.NewReader(input)
 	out, err := cmd.CombinedOutput()
 	return strings.TrimSpace(string(out)), err
@@ -101,7 +105,25 @@ func (s *site) kubectl(line string, input ...string) string {
 // get is a field of an object, or "" if either is missing.
 func (s *site) get(object, field string) string {
 	s.t.Helper()
-	return s.kubectl("get --ignore-not-found " + object + " -o jsonpath={" + field + "}")
+	// Starting kubectl for each look would be most of the suite's work.
+	short, name, single := strings.Cut(object, "/")
+	if !single || strings.Contains(object, " ") {
+		return s.kubectl("get --ignore-not-found " + object + " -o jsonpath={" + field + "}")
+	}
+	kind := must(s.kinds.RESTMapping(must(s.kinds.KindFor(schema.GroupVersionResource{Resource: short})).GroupKind()))
+	namespace := s.shop.Namespace
+	if kind.Scope == meta.RESTScopeRoot {
+		namespace = ""
+	}
+	live, err := s.dynamic.Resource(kind.Resource).Namespace(namespace).Get(s.t.Context(), name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return ""
+	}
+	var value strings.Builder
+	path := jsonpath.New(field).AllowMissingKeys(true)
+	check(path.Parse("{" + field + "}"))
+	check(path.Execute(&value, must(live, err).Object))
+	return strings.TrimSpace(value.String())
 }
 
 func (s *site) want(object, field, value string) {
@@ -125,7 +147,7 @@ func (s *site) start() { s.stop = s.replica("first") }
 func (s *site) restart() { s.stop(); s.start() }
 
 func (s *site) replica(name string) (stop func()) {
-	config := rest.CopyConfig(s.config)
+	config := rest.CopyConfig(s.Config)
 	config.Impersonate.UserName = "system:serviceaccount:" + s.home + ":pgkeel"
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -249,24 +271,4 @@ func (s *site) becomeReady() {
 		{Name: "shop-0", Role: names.RolePrimary}, {Name: "shop-1", Role: names.RoleStandby}, {Name: "shop-2", Role: names.RoleStandby},
 	}}
 	s.answer()
-}
-
-// provision plays the provisioner for a pod's claim, and waits until the volume is retained.
-func (s *site) provision(pod, suffix string) string {
-	s.t.Helper()
-	claim, volume := "pvc/"+names.Claim(pod), s.shop.Namespace+"-"+pod+suffix
-	s.awaitField(claim, ".status.phase", "Pending")
-	s.kubectl("create -f -", fmt.Sprintf(`apiVersion: v1
-kind: PersistentVolume
-metadata: {name: %[1]s}
-spec:
-  capacity: {storage: 1Gi}
-  accessModes: [ReadWriteOnce]
-  persistentVolumeReclaimPolicy: Delete
-  storageClassName: %[2]s
-  csi: {driver: disks.example.com, volumeHandle: %[1]s}
-  claimRef: {namespace: %[3]s, name: %[4]s, uid: "%[5]s"}
-`, volume, s.get(claim, ".spec.storageClassName"), s.shop.Namespace, names.Claim(pod), s.get(claim, ".metadata.uid")))
-	s.awaitField("pv/"+volume, ".spec.persistentVolumeReclaimPolicy", "Retain")
-	return volume
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/sync/webhook"
-	"github.com/pgkeel/pgkeel/test/plane"
+	"github.com/pgkeel/pgkeel/test/loopback"
 )
 
 const (
@@ -35,7 +35,7 @@ type installation struct {
 	kubernetes
 	manifests
 	repository repository
-	sync, heal *plane.Program
+	sync, heal *loopback.Program
 	webhooks   string
 }
 
@@ -44,7 +44,7 @@ func (b *bench) install(ctx context.Context, k kubernetes, namespace string) (in
 	if in.repository, err = b.newRepository(ctx, namespace); err != nil {
 		return nil, err
 	}
-	addresses, err := plane.FreeAddresses(1)
+	addresses, err := loopback.FreeAddresses(1)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/pgkeel/pgkeel/test/plane"
+	"github.com/pgkeel/pgkeel/test/loopback"
 )
 
 const (
@@ -39,13 +39,13 @@ volumeBindingMode: WaitForFirstConsumer
 	appliers = 8
 )
 
-type kubernetes struct{ *plane.Plane }
+type kubernetes struct{ *loopback.Plane }
 
 func startKubernetes(ctx context.Context, dir string) (kubernetes, error) {
 	if err := writeFiles(dir, map[string]string{"audit.yaml": auditPolicy}); err != nil {
 		return kubernetes{}, err
 	}
-	p, err := plane.Start(ctx, dir, "--audit-policy-file", filepath.Join(dir, "audit.yaml"),
+	p, err := loopback.Start(ctx, dir, "--audit-policy-file", filepath.Join(dir, "audit.yaml"),
 		"--audit-log-path", filepath.Join(dir, "audit.log"), "--audit-log-maxsize=1000")
 	if err != nil {
 		return kubernetes{}, err

@@ -1,8 +1,8 @@
 //go:build linux
 
-// Package plane owns a real Kubernetes control plane on loopback. It needs no root, and has no nodes, so pods are
+// Package loopback owns a real Kubernetes control plane on loopback. It needs no root, and has no nodes, so pods are
 // admitted but never run.
-package plane
+package loopback
 
 import (
 	"context"
