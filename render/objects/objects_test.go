@@ -104,3 +104,16 @@ func TestFileServersAreToldFromDisks(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyOtherWishesReplaceTheStatefulSet(t *testing.T) {
+	with := func(edition int, size string) Cluster {
+		c := shop
+		c.Disks = Disks{Edition: edition, Volumes: map[string]Disk{names.DataVolume: {Size: resource.MustParse(size)}}}
+		return c
+	}
+	live := with(1, "1Gi").StatefulSet(nil)
+	live.Spec.VolumeClaimTemplates[0].Spec.StorageClassName = new("by-a-webhook")
+	if !with(1, "1024Mi").Fits(live) || with(1, "2Gi").Fits(live) || with(2, "1Gi").Fits(live) {
+		t.Error("it misjudges")
+	}
+}

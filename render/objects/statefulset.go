@@ -1,13 +1,15 @@
 package objects
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -64,11 +66,10 @@ func (c Cluster) StatefulSet(live *appsv1.StatefulSet) *appsv1.StatefulSet {
 }
 
 // Fits says whether the live StatefulSet has the claim templates that are wanted. If not, it must be made anew.
+// It goes by what was asked for, or an admission webhook that edits the templates would have it made anew for ever.
 func (c Cluster) Fits(live *appsv1.StatefulSet) bool {
 	return slices.EqualFunc(c.claimTemplates(), live.Spec.VolumeClaimTemplates, func(want, is corev1.PersistentVolumeClaim) bool {
-		return want.Name == is.Name && EditionOf(&want) == EditionOf(&is) &&
-			equality.Semantic.DeepEqual(want.Spec.StorageClassName, is.Spec.StorageClassName) &&
-			want.Spec.Resources.Requests.Storage().Equal(*is.Spec.Resources.Requests.Storage())
+		return want.Annotations[names.AnnotationDigest] == is.Annotations[names.AnnotationDigest]
 	})
 }
 
@@ -78,6 +79,8 @@ func (c Cluster) claimTemplates() []corev1.PersistentVolumeClaim {
 		disk := c.Disks.Volumes[name]
 		template := c.claim(name, disk.Size, c.Disks.Edition)
 		template.Namespace = ""
+		sum := sha256.Sum256(fmt.Appendln(nil, name, c.Disks.Edition, disk.Class.Name, disk.Size.Value()))
+		template.Annotations[names.AnnotationDigest] = hex.EncodeToString(sum[:8])
 		if disk.Class.Name != "" {
 			template.Spec.StorageClassName = &disk.Class.Name
 		}
