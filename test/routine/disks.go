@@ -146,7 +146,7 @@ func (s *scene) slowFsyncDown() {
 		warned := slices.ContainsFunc(health.Warnings, func(warning string) bool { return strings.Contains(warning, "fsync") })
 		return errors.Join(err, unless(warned && fsync(health.Instances) >= 10*time.Millisecond, "it reports %v and %q", fsync(health.Instances), health.Warnings))
 	})
-	s.awaitReport("to give the fsync latency", func(r status.Report) bool { return fsync(r.Instances) > 0 })
+	s.Kubectl("wait", "postgrescluster", s.Cluster.Name, "--namespace", rig.Namespace, "--for=jsonpath={.status.instances[0].volumes.data.fsync}")
 	s.awaitWarning("fsync")
 	s.expectUndisturbed()
 }
