@@ -44,12 +44,11 @@ func (k *keeper) describe(pod *corev1.Pod, set *appsv1.StatefulSet) decide.Pod {
 	if claim != nil && claim.Spec.VolumeName != "" {
 		p.Claimed = claim.CreationTimestamp.Time
 	}
-	if set == nil || set.DeletionTimestamp != nil {
+	// The order of a move depends on both, so neither is told before the StatefulSet's controller has caught up.
+	if set == nil || set.DeletionTimestamp != nil || set.Status.ObservedGeneration != set.Generation || set.Status.UpdateRevision == "" {
 		return p
 	}
-	if set.Status.ObservedGeneration == set.Generation && set.Status.UpdateRevision != "" {
-		p.Outdated = pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
-	}
+	p.Outdated = pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		if template.Name == names.DataVolume && claim != nil {
 			p.Misplaced = claim.Annotations[names.AnnotationStorage] != template.Annotations[names.AnnotationStorage]
