@@ -189,14 +189,3 @@ func (s Storage) Volumes() map[string]Storage {
 func (s Storage) SameClass(other Storage) bool {
 	return s.Class == other.Class && s.Provisioner == other.Provisioner && maps.Equal(s.Parameters, other.Parameters)
 }
-
-// Replaces says whether volumes that were made for the old description may be unable to meet this one.
-func (s Storage) Replaces(old Storage) bool {
-	before := old.Volumes()
-	for name, volume := range s.Volumes() {
-		if was, ok := before[name]; !ok || !volume.SameClass(was) || volume.Size.Cmp(was.Size) < 0 {
-			return true
-		}
-	}
-	return false
-}
