@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/pgkeel/pgkeel/policy/api"
@@ -52,18 +51,17 @@ func TestLogIsTheTimeline(t *testing.T) {
 	p := withFleet(t)
 	writer := newPerson(t, t.TempDir())
 	writer.git("clone", "--branch", answers, p.server.URL, ".")
-	tell := func(file, message string) {
-		writer.write(file, "# "+message+"\n"+strings.Repeat("#", len(message)))
-		writer.git("add", file)
-		writer.git("commit", "--message", message)
+	tell := func(message string) {
+		writer.git("commit", "--allow-empty", "--message", message)
 		writer.git("push")
 	}
-	tell(shopReport, "prod/shop: failover\n\nfence 20 ms\n\nSource-Revision: abc")
-	tell("clusters/prod/wiki.yaml", "prod/wiki: Ready")
+	tell("prod/shop: failover\n\nfence 20 ms\n\nSource-Revision: abc")
+	tell("prod/wiki: Ready")
 
 	p.want(0, "log", "UTC prod/shop: failover\n fence 20 ms\n", "prod/wiki: Ready", "!Source-Revision")
 	p.want(0, "log -n 1", "prod/wiki", "!failover")
 	p.want(0, "log --since 2099-01-01T00:00:00Z", "!prod/")
+	p.want(2, "log prod/shpo", "did you mean prod/shop?")
 	var entry client.Entry
 	if p.decode("log shop -n 1", &entry); entry.Subject != "prod/shop: failover" || entry.Detail != "fence 20 ms" || entry.Revision != "abc" {
 		t.Errorf("%+v", entry)
@@ -72,16 +70,16 @@ func TestLogIsTheTimeline(t *testing.T) {
 	// A pipeline's clone has one commit of one branch.
 	pipeline := newPerson(t, t.TempDir())
 	pipeline.git("clone", "--depth=1", p.server.URL, ".")
-	pipeline.want(1, "status")
+	pipeline.want(0, "status")
 	pipeline.want(0, "log", "failover")
 
-	follower := p.start("log wiki --follow")
+	follower := p.start("log prod/wiki --follow")
 	follower.hear("prod/wiki: Ready")
 	p.server.Down.Store(true)
 	follower.hear("trying again")
 	p.server.Down.Store(false)
-	tell(shopReport, "prod/shop: paused")
-	tell("clusters/prod/wiki.yaml", "prod/wiki: Degraded")
+	tell("prod/shop: paused")
+	tell("prod/wiki: Degraded")
 	follower.hear("prod/wiki: Degraded")
 	check(t, follower.cmd.Process.Signal(os.Interrupt))
 	follower.end(0, "!prod/shop")

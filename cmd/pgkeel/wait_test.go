@@ -72,6 +72,11 @@ func TestWaitFailsForWhatIsRefused(t *testing.T) {
 	p.want(1, "wait", "the rollout stopped")
 
 	p.answer(ready(t, revision, bigger))
+	unsigned := p.push(shopFile, biggest)
+	p.server.Commit(answers, gittest.Files{"problems.yaml": "{format: 1, problems: ['main: commit " + unsigned[:7] + " is not signed']}"})
+	p.want(1, "wait", "is not signed")
+
+	p.push(shopFile, bigger)
 	p.push("clusters/wiki.yaml", "{")
 	p.want(1, "wait", "clusters/wiki.yaml: is not valid YAML")
 	p.want(1, "wait prod/wiki", "clusters/wiki.yaml")

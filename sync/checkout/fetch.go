@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -81,8 +82,8 @@ type Span struct {
 	Since time.Time
 	// Last keeps the newest so many.
 	Last int
-	// Paths keeps the commits that changed one of them.
-	Paths []string
+	// Prefixes keeps the commits whose message has a line that starts with one of them.
+	Prefixes []string
 }
 
 // Log lists the commits that lead to a tip, oldest first.
@@ -97,7 +98,10 @@ func (r *Repository) Log(ctx context.Context, tip string, span Span) ([]Commit, 
 	if span.Last > 0 {
 		args = append(args, fmt.Sprint("--max-count=", span.Last))
 	}
-	out, err := r.git(ctx, append(append(args, "--"), span.Paths...)...)
+	for _, prefix := range span.Prefixes {
+		args = append(args, "--grep=^"+regexp.QuoteMeta(prefix))
+	}
+	out, err := r.git(ctx, append(args, "--extended-regexp", "--")...)
 	if err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ func (f *Fleet) connect(ctx context.Context) (err error) {
 
 func (f *Fleet) needPath() error {
 	if f.path == "" {
-		return fmt.Errorf("which directory does git.path name? Give it with --path, or in %s", scaffold.ValuesFile)
+		return fmt.Errorf("the directory that git.path names is not known; give it with --path, or in %s", scaffold.ValuesFile)
 	}
 	return nil
 }

@@ -5,9 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pgkeel/pgkeel/policy/pause"
 	"github.com/pgkeel/pgkeel/sync/checkout"
-	"github.com/pgkeel/pgkeel/sync/status"
 )
 
 // Entry is a line of the timeline.
@@ -42,7 +40,7 @@ func (f *Fleet) Log(ctx context.Context, r Reading, w Watch, show func(Entry) er
 		return f.noStatus()
 	}
 	span := checkout.Span{Last: r.Last, Since: r.Since}
-	if span.Paths, err = f.filesOf(ctx, tip, r.Clusters); err != nil {
+	if span.Prefixes, err = f.subjectsOf(ctx, tip, r.Clusters); err != nil {
 		return err
 	}
 	for {
@@ -58,7 +56,7 @@ func (f *Fleet) Log(ctx context.Context, r Reading, w Watch, show func(Entry) er
 		if !r.Follow {
 			return nil
 		}
-		for span = (checkout.Span{After: tip, Paths: span.Paths}); tip == span.After; {
+		for span = (checkout.Span{After: tip, Prefixes: span.Prefixes}); tip == span.After; {
 			if !w.rest(ctx) {
 				return nil
 			}
@@ -69,21 +67,32 @@ func (f *Fleet) Log(ctx context.Context, r Reading, w Watch, show func(Entry) er
 	}
 }
 
-// filesOf are the files whose changes concern the named clusters.
-func (f *Fleet) filesOf(ctx context.Context, tip string, clusters []string) ([]string, error) {
-	if len(clusters) == 0 {
+// subjectsOf is how the commits about the named clusters begin. Files are no guide: of several commits that tell
+// of one state, only the first changes any.
+func (f *Fleet) subjectsOf(ctx context.Context, tip string, words []string) ([]string, error) {
+	if len(words) == 0 {
 		return nil, nil
 	}
 	known, err := f.listed(ctx, tip)
 	if err != nil {
 		return nil, err
 	}
-	ids, err := pick(clusters, known)
-	files := []string{pause.File(pause.Everything)}
-	for _, id := range ids {
-		files = append(files, status.File(id), pause.File(id))
+	var prefixes []string
+	for _, word := range words {
+		switch ids, err := pick([]string{word}, known); {
+		case err == nil && strings.HasSuffix(word, "/"):
+			prefixes = append(prefixes, word)
+		case err == nil:
+			prefixes = append(prefixes, ids[0].String()+": ")
+		default:
+			// A cluster that was withdrawn has a past, but no file.
+			if past, _ := f.repository.Log(ctx, tip, checkout.Span{Last: 1, Prefixes: []string{word + ": "}}); len(past) == 0 {
+				return nil, err
+			}
+			prefixes = append(prefixes, word+": ")
+		}
 	}
-	return files, err
+	return prefixes, nil
 }
 
 func entryOf(commit checkout.Commit) Entry {

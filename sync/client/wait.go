@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgkeel/pgkeel/policy/names"
@@ -79,7 +80,24 @@ func (w *waiter) judge(ctx context.Context, a answer) ([]Verdict, error) {
 			verdicts = append(verdicts, r.judge(id, a)...)
 		}
 	}
+	if outcomeOf(verdicts).State == Pending {
+		verdicts = append(w.obstacles(a), verdicts...)
+	}
 	return verdicts, nil
+}
+
+// obstacles are the controller's complaints about the source branch as a whole, which only it can know of. One that
+// names the tip, such as for its signature, is final.
+func (w *waiter) obstacles(a answer) []Verdict {
+	var verdicts []Verdict
+	for _, problem := range a.Reported {
+		if strings.HasPrefix(problem, w.source.Name+": commit "+w.race.tip) {
+			verdicts = append(verdicts, Verdict{State: Failed, Detail: "refused: " + problem})
+		} else if strings.HasPrefix(problem, "reading "+w.source.Name+": ") {
+			verdicts = append(verdicts, Verdict{State: Pending, Detail: "pgkeel last had trouble " + problem})
+		}
+	}
+	return verdicts
 }
 
 // says is all that a revision has to say about a cluster.

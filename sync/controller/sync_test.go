@@ -63,6 +63,7 @@ func TestSync(t *testing.T) {
 		"lost race":              testLostRace,
 		"hanging kustomization":  testHangingKustomization,
 		"uninstall":              testUninstall,
+		"command line":           testCommandLine,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -72,7 +72,7 @@ func Scaffolded(s client.Scaffolded, dir string) string {
 		steps = []string{"Add the remote (git remote add origin URL). In " + scaffold.ValuesFile + ", set git.url and git.secretName."}
 	}
 	steps = append(steps, "Commit and push.",
-		"helm install pgkeel CHART --namespace pgkeel --create-namespace --values "+scaffold.ValuesFile, "pgkeel wait")
+		"helm install pgkeel CHART --namespace pgkeel-system --create-namespace --values "+scaffold.ValuesFile, "pgkeel wait")
 	if dir == "." {
 		p.line("\nNext:")
 	} else {
