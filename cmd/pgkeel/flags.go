@@ -62,11 +62,11 @@ func (o output) print(cmd *cobra.Command, value any, text string) error {
 // moment is a flag that takes a time, or a duration that leads from now in one direction.
 type moment struct {
 	time.Time
-	direction time.Duration
+	direction int
 	text      string
 }
 
-func momentFlag(command *cobra.Command, name, initial string, direction time.Duration, usage string) *moment {
+func momentFlag(command *cobra.Command, name, initial string, direction int, usage string) *moment {
 	m := &moment{direction: direction}
 	if initial != "" {
 		cobra.CheckErr(m.Set(initial))
@@ -81,7 +81,7 @@ func (m *moment) Type() string   { return "when" }
 func (m *moment) Set(text string) (err error) {
 	m.text = text
 	if d, err := time.ParseDuration(text); err == nil {
-		m.Time = time.Now().Add(m.direction * d)
+		m.Time = time.Now().Add(time.Duration(m.direction) * d)
 		return nil
 	}
 	if m.Time, err = time.Parse(time.RFC3339, text); err != nil {

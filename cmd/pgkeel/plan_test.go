@@ -33,7 +33,7 @@ func TestPlanSaysWhatWillHappen(t *testing.T) {
 		{parameter("18", "shared_buffers: 1GB"), spec(), rolls},
 		{spec(tag, `17"`), parameter("17", "autovacuum_max_workers: 5"), rolls},
 		{spec(), parameter("18", "autovacuum_max_workers: 5"), "reload"},
-		{spec(), parameter("18", "wrok_mem: 8MB"), "reload, warning"},
+		{spec(), parameter("18", "work_mme: 8MB"), "reload, warning"},
 		{spec(), spec(tag, `18.1"`), rolls},
 		{spec(), with("resources: {limits: {memory: 1Gi}}"), rolls},
 		{spec(), with("nodeSelector: {disk: fast}"), rolls},

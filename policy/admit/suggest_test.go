@@ -21,7 +21,7 @@ func TestAnUnknownFieldNamesTheOneThatWasMeant(t *testing.T) {
 		"instances: 3":                                   "spec.instances",
 		"spec: {maintenance: {night: {timezone: UTC}}}":  "timeZone",
 		"spec: {storage: {wal: {storageClassName: a}}}":  "class",
-		"spec: {resources: {claims: [{nmae: a}]}}":       "name",
+		"spec: {resources: {claims: [{requesst: a}]}}":   "request",
 		"metadata: {namspace: a}":                        "namespace",
 		"spec: {storage: {tier: fast}}":                  "",
 		"spec: {" + strings.Repeat("x", 1000) + ": yes}": "",

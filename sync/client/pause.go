@@ -35,7 +35,7 @@ func (f *Fleet) Pause(ctx context.Context, flag Flag, d Delivery) (Receipt, erro
 	if _, errs := pause.Parse(admit.Document{"scope": string(flag.Scope)}); errs != nil {
 		return receipt, errors.New(errs.String())
 	}
-	if flag.Pause.ScopeAt(time.Now()) == "" {
+	if flag.ScopeAt(time.Now()) == "" {
 		return receipt, errors.New("the pause would be over before it began")
 	}
 	flag.Reason, flag.Until = pause.Reason(status.OneLine(flag.Reason)), flag.Until.UTC().Truncate(time.Second)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -40,7 +41,7 @@ func (f *Fleet) Wait(ctx context.Context, goal Goal, w Watch) (Arrival, error) {
 	}
 	waiter := waiter{Fleet: f, goal: goal}
 	outcome, err := f.await(ctx, w, waiter.judge)
-	return Arrival{waiter.commit, outcome}, err
+	return Arrival{cmp.Or(waiter.commit, goal.Revision), outcome}, err
 }
 
 // waiter keeps what has been read of the source branch between polls.
