@@ -144,9 +144,13 @@ func (k *keeper) label(ctx context.Context, pod *corev1.Pod, role string) error 
 	return err
 }
 
-// note journals an event. As a swap, it also shows that the view was not behind the record.
+// note journals an event, unless this is another attempt at it. As a swap, it also shows that the view was not behind the record.
 func (k *keeper) note(ctx context.Context, seen *observation, event api.Event) error {
-	return k.store(ctx, seen, seen.view.Record, decide.Note(seen.view.Health, event, seen.view.Now))
+	health := seen.view.Health
+	if n := len(health.Journal); n == 0 || health.Journal[n-1].Text != event.Text || time.Since(health.Journal[n-1].Time) > time.Minute {
+		health = decide.Note(health, event, seen.view.Now)
+	}
+	return k.store(ctx, seen, seen.view.Record, health)
 }
 
 func (k *keeper) restart(ctx context.Context, seen *observation, pod string, event api.Event) error {

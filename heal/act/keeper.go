@@ -86,6 +86,7 @@ func (k *keeper) run(ctx context.Context) {
 		}
 		if err != nil && !lostRace(err) && ctx.Err() == nil {
 			k.log.Warn("cannot act", "error", err)
+			wait = 0
 			time.Sleep(5 * busyLook)
 		}
 	}
@@ -103,12 +104,13 @@ func (k *keeper) tend(ctx context.Context, seen *observation) (time.Duration, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
+	failed := k.agents.refresh(ctx, k.client)
 	if action := decide.Next(v); action != nil && k.mayTake(action) {
-		k.acted, k.unreported = v.Now, time.Time{}
-		return busyLook, k.take(ctx, seen, action)
-	}
-	if err := k.agents.refresh(ctx, k.client); err != nil {
-		return busyLook, err
+		// An action that keeps being refused must not keep the status from saying what is wrong.
+		if failed = k.take(ctx, seen, action); failed == nil || lostRace(failed) {
+			k.acted, k.unreported = v.Now, time.Time{}
+			return busyLook, failed
+		}
 	}
 	if err := k.investigate(ctx, seen); err != nil {
 		k.log.Warn("cannot read the events of a pending pod", "error", err)
@@ -125,16 +127,19 @@ func (k *keeper) tend(ctx context.Context, seen *observation) (time.Duration, er
 		return busyLook, k.store(ctx, seen, v.Record, health)
 	}
 	if resting := health.Phase == api.Ready || health.Phase == api.Hibernated || health.Waiting != "" && health.Phase == api.Updating; resting && k.unreported.IsZero() && v.Now.Sub(k.acted) > idleLook {
-		return idleLook, nil
+		return idleLook, failed
 	}
-	return busyLook, nil
+	return busyLook, failed
 }
 
-// mayTake leaves to the leader what could happen twice if both controllers did it.
+// mayTake leaves to the leader what could happen twice if both controllers did it. That, and the refusal of an
+// Operation, also wait until the agents have had the time to be heard.
 func (k *keeper) mayTake(action decide.Action) bool {
-	switch action.(type) {
+	switch a := action.(type) {
 	case decide.Restart, decide.Discard:
 		return k.leads.Load() && k.agents.settled()
+	case decide.Swap:
+		return a.Result == nil || a.Result.Succeeded || k.agents.settled()
 	default:
 		return true
 	}

@@ -38,7 +38,10 @@ func (k *keeper) describe(pod *corev1.Pod, set *appsv1.StatefulSet) decide.Pod {
 	}
 	if node := lookup[corev1.Node](k.cache.nodes, "", p.Node); node != nil {
 		state := stateOf(node)
-		p.Cordoned, p.NodeLost = state.cordoned, state.lost
+		p.Cordoned, p.NodeLost = state.cordoned, !state.lost.IsZero()
+		if !p.Ready && state.lost.After(p.Unready) {
+			p.Unready = state.lost
+		}
 	}
 	claim := k.claim(names.Claim(pod.Name))
 	if claim != nil && claim.Spec.VolumeName != "" {
@@ -67,13 +70,19 @@ func (k *keeper) claims(pod string) []*corev1.PersistentVolumeClaim {
 	return slices.DeleteFunc(claims, func(c *corev1.PersistentVolumeClaim) bool { return c == nil })
 }
 
-type nodeState struct{ cordoned, lost bool }
+type nodeState struct {
+	cordoned bool
+	lost     time.Time // since when it has not been Ready
+}
 
 func stateOf(node *corev1.Node) nodeState {
-	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	return nodeState{cordoned: node.Spec.Unschedulable, lost: !ready}
+	state := nodeState{cordoned: node.Spec.Unschedulable}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
+			state.lost = condition.LastTransitionTime.UTC()
+		}
+	}
+	return state
 }
 
 // waiting says why a pod does not run, in words that stay the same while the cause does, and whether that is more

@@ -55,7 +55,7 @@ func (a *agent) awaitProbe(probed <-chan error) error {
 		}
 	}
 	slog.Error("the disk does not answer")
-	a.update(func(s *member.Self, _ time.Time) { s.Disk = member.DiskFrozen })
+	a.update(func(s *member.Self, now time.Time) { s.Probed(member.DiskFrozen, now) })
 	return <-probed
 }
 
@@ -78,7 +78,10 @@ func (a *agent) measureDisks(failed error) {
 	if failed != nil {
 		slog.Error("the disk fails", "error", failed)
 	}
-	a.update(func(s *member.Self, _ time.Time) { s.Disk, s.Volumes, s.Local.Room = state, usages, room })
+	a.update(func(s *member.Self, now time.Time) {
+		s.Probed(state, now)
+		s.Volumes, s.Local.Room = usages, room
+	})
 }
 
 func (d *disk) probe() error {

@@ -73,24 +73,30 @@ func (a *agent) watchExit(server *postgres.Server) {
 	}
 	a.exited(server)
 	failure := server.Wait()
-	slog.Warn("PostgreSQL died", "why", failure.Message)
+	slog.Warn("PostgreSQL died", "why", failure.Fatal)
 	a.update(func(s *member.Self, _ time.Time) {
-		s.Problem = failure.Message
-		if failure.Recovery {
+		s.Problem = failure.Fatal
+		if failure.Damaged {
 			s.Failures++
 		} else if !failure.Started {
-			s.FailedToStart(failure.Message)
+			s.FailedToStart(failure.Fatal)
 		}
 	})
 }
 
-// watchPostmaster notices a postmaster that hangs. It counts attempts, not time, so that a stall of the whole node
+// watchPostmaster notices a postmaster that hangs or gets nowhere. It counts attempts, not time, so that a stall of the whole node
 // is not taken for one.
 func (a *agent) watchPostmaster(server *postgres.Server) {
-	for missed := 0; missed < member.HangFactor; {
+	for missed, denied := 0, 0; missed < member.HangFactor; {
 		if errors.Is(server.Ping(a.failureTimeout()), os.ErrDeadlineExceeded) {
 			missed++
 			continue
+		}
+		// A standby that is not consistent yet takes no query, so only its log shows that it is past its WAL.
+		if now := server.Testimony().Denied; now > denied+1 {
+			a.updateServer(server, func(s *member.Self, _ time.Time) { s.Server.Stalled = s.Server.Writes == 0 })
+		} else {
+			denied = now
 		}
 		if missed = 0; !sleep(server.Alive(), a.failureTimeout(), nil) {
 			return

@@ -62,11 +62,12 @@ func (v View) role(pod Pod) string {
 
 // lostForGood says why the pod's volume has been out of reach for so long that a new one is the way back.
 func (v View) lostForGood(pod Pod) string {
-	if pod.Unready.IsZero() || v.Now.Sub(pod.Unready) < v.Accepted.Spec.RebuildAfter.Duration {
+	long := func(since time.Time) bool { return v.Now.Sub(since) >= v.Accepted.Spec.RebuildAfter.Duration }
+	if pod.Unready.IsZero() || !long(pod.Unready) {
 		return ""
 	}
 	switch {
-	case pod.Report != nil && pod.Report.Disk.Broken():
+	case pod.Report != nil && pod.Report.Disk.Broken() && long(pod.Report.DiskSince):
 		return "its disk is " + string(pod.Report.Disk)
 	case pod.Report != nil:
 		return ""

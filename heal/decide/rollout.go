@@ -72,10 +72,15 @@ func (v View) dispensable(pod Pod) bool {
 	return request.Instance == pod.Name && v.due(pod).asked && idle && v.lead() != nil
 }
 
-// replaceBroken lets an outdated pod go that does not even run, since the update may be its cure.
+// replaceBroken lets an outdated pod go that cannot run, since the update may be its cure. Not so if an updated one
+// cannot run either.
 func replaceBroken(v View) Action {
+	if v.paused() == api.ScopeAll || slices.ContainsFunc(v.Pods, func(p Pod) bool { return !p.Outdated && p.failing() }) {
+		return nil
+	}
 	for _, pod := range v.Pods {
-		if pod.Outdated && (pod.Waiting != "" || pod.failing()) && !pod.Ready && !pod.Terminating && v.paused() != api.ScopeAll {
+		broken := pod.Stuck || pod.failing() && !pod.Report.Running && v.Now.Sub(pod.Unready) >= startPatience
+		if pod.Outdated && broken && !pod.Ready && !pod.Terminating {
 			return Restart{Pod: pod.Name, Why: "it does not run, and its spec has changed"}
 		}
 	}

@@ -48,7 +48,7 @@ type Pod struct {
 	Created, Claimed time.Time
 	// Misplaced says that its claim was made for other storage than the spec has now.
 	Misplaced bool
-	// Unready is since when it has not been Ready.
+	// Unready is since when it has not been Ready, or since its node was lost if that is later.
 	Unready time.Time
 	// Report is nil unless the agent has been heard within the failure timeout.
 	Report *member.Report

@@ -79,6 +79,13 @@ func (s *Self) Committed(version record.Version, now time.Time) {
 	s.Server.Confirmed = version
 }
 
+// Probed notes the condition of the disk. What failed while it was bad says nothing of the data.
+func (s *Self) Probed(disk Disk, now time.Time) {
+	if disk != s.Disk {
+		s.Disk, s.DiskSince, s.Failures = disk, now, 0
+	}
+}
+
 // Joined notes that the primary counts this member among its standbys.
 func (s *Self) Joined() {
 	s.Died, s.Failures, s.Problem = false, 0, ""

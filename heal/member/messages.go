@@ -22,10 +22,11 @@ type Report struct {
 	record.Member
 	Address string `json:"address"`
 	// Record is the one on the member's volume, and so its promise.
-	Record   record.Record `json:"record,omitzero"`
-	Data     Data          `json:"data"`
-	SystemID string        `json:"systemID,omitempty"`
-	Disk     Disk          `json:"disk,omitempty"`
+	Record    record.Record `json:"record,omitzero"`
+	Data      Data          `json:"data"`
+	SystemID  string        `json:"systemID,omitempty"`
+	Disk      Disk          `json:"disk,omitempty"`
+	DiskSince time.Time     `json:"diskSince,omitzero"`
 	// Volumes are the disks, by their names in the pod.
 	Volumes map[string]Usage `json:"volumes,omitempty"`
 	// Tuned is the Settings.Changed that the member has acted on.
@@ -104,7 +105,7 @@ const (
 func (s *Self) Report(now time.Time) Report {
 	r := Report{
 		Member:  record.Member{ID: s.ID, Pod: s.Pod},
-		Address: s.Address, Record: s.Record, Data: s.Data, SystemID: s.SystemID, Disk: s.Disk,
+		Address: s.Address, Record: s.Record, Data: s.Data, SystemID: s.SystemID, Disk: s.Disk, DiskSince: s.DiskSince,
 		Tuned:         s.Settings.Changed,
 		Settling:      s.Server.Running && (s.Server.Unassessed || s.Server.Config != s.config()),
 		MissesPrimary: s.Record.Primary.ID != s.ID && s.silent(s.Record.Primary.ID, now),

@@ -60,10 +60,12 @@ type Self struct {
 
 	Server Server
 	// Log is known from the moment the member is fenced until it receives or writes WAL again.
-	Log     *Log
-	Disk    Disk
-	Volumes map[string]Usage
-	Local   Local
+	Log  *Log
+	Disk Disk
+	// DiskSince is since when it has been in that condition.
+	DiskSince time.Time
+	Volumes   map[string]Usage
+	Local     Local
 
 	// Died says that PostgreSQL exited unasked in this term, and has not served since.
 	Died bool

@@ -156,7 +156,8 @@ func (i *Instance) fixed(c Config) map[string]string {
 // conninfo connects by address, since DNS may be stale for 30 s, and verifies the cluster's name.
 func (i *Instance) conninfo(u Upstream, key string) string {
 	return fmt.Sprintf("host=%s hostaddr=%s port=%d dbname=postgres user=%s application_name=%s sslmode=verify-full "+
-		"sslrootcert=%s sslcert=%s sslkey=%s gssencmode=disable connect_timeout=2 tcp_user_timeout=5000",
+		"sslrootcert=%s sslcert=%s sslkey=%s gssencmode=disable connect_timeout=2 tcp_user_timeout=5000 "+
+		"keepalives_idle=5 keepalives_interval=1", // a clone only reads, and would wait for a dead source for hours
 		i.Cluster.ServerName(), u.Address, i.Port, names.MemberIdentity, u.Name, i.path(authorityFile), i.path(certFile), i.path(key))
 }
 

@@ -51,7 +51,9 @@ func (i *Instance) Reach(ctx context.Context, u Upstream, checkpointed bool) err
 	if err != nil {
 		return err
 	}
-	session := &Session{tls: credentials, conninfo: fmt.Sprintf("host=%s port=%d user=%s connect_timeout=2", u.Address, i.Port, names.MemberIdentity)}
+	// It logs in as a WAL sender, because commits that wait for this standby may hold every ordinary connection.
+	session := &Session{tls: credentials, conninfo: fmt.Sprintf(
+		"host=%s port=%d user=%s connect_timeout=2 replication=database standard_conforming_strings=on default_query_exec_mode=simple_protocol", u.Address, i.Port, names.MemberIdentity)}
 	defer session.Close()
 	source, err := row[struct{ Major string }](ctx, session, `select (current_setting('server_version_num')::int / 10000)::text`)
 	if err != nil {

@@ -85,7 +85,7 @@ func (s *Server) Hurry() {
 
 // Promote makes a standby, once it has replayed all its WAL, the primary of a new timeline with the given number.
 func (s *Server) Promote(from, to record.Term) (record.History, error) {
-	if err := s.until(func() bool { return s.aimed.Load() || s.ready() }); err != nil {
+	if err := s.until(func() bool { return s.Testimony().aimed }); err != nil {
 		return record.History{}, err
 	}
 	if err := s.instance.WAL().Skip(from, to); err != nil {

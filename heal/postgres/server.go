@@ -1,11 +1,9 @@
 package postgres
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -48,22 +46,10 @@ type Server struct {
 	gone  chan struct{}   // closed when its children have too
 	asked atomic.Bool
 	kill  sync.Once
-	// aimed says that recovery has chosen the timeline to head for.
-	aimed atomic.Bool
 
-	mu      sync.Mutex
-	failure Failure
-	control Control // as last read, for the primary's limits
-}
-
-// Failure is what a server's log says of why it could not go on.
-type Failure struct {
-	// Message is the first fatal error before it took connections, or a panic.
-	Message string
-	// Recovery says that it was replaying WAL that failed, which points at the data and not at the configuration.
-	Recovery bool
-	// Started says that it did take connections.
-	Started bool
+	mu        sync.Mutex
+	testimony Testimony
+	control   Control // as last read, for the primary's limits
 }
 
 // Start starts a server and returns once that can be signalled. No earlier one may be left.
@@ -102,7 +88,7 @@ func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, err
 		killOrphans()
 	}()
 	go func() {
-		s.relay(logs) // ends when the last of its processes has
+		s.relay(logs)
 		<-s.alive.Done()
 		close(s.gone)
 	}()
@@ -129,37 +115,6 @@ func (i *Instance) groom(role Role) error {
 	)
 }
 
-// relay passes the server's log on, and keeps what it says of a failure.
-func (s *Server) relay(logs io.ReadCloser) {
-	defer func() { _ = logs.Close() }()
-	started := false
-	for lines := bufio.NewReader(logs); ; {
-		line, err := lines.ReadString('\n')
-		_, _ = io.WriteString(s.instance.Log, line) // a lost line must not stop the database
-		if err != nil {
-			return
-		}
-		started = started || strings.Contains(line, "LOG:  database system is ready to accept")
-		if !started && strings.Contains(line, "LOG:  entering standby mode") {
-			s.aimed.Store(true)
-		}
-		_, message, fatal := strings.Cut(strings.TrimSpace(line), "PANIC:  ")
-		if !fatal && !started && !strings.Contains(line, "the database system is") {
-			_, message, fatal = strings.Cut(strings.TrimSpace(line), "FATAL:  ")
-		}
-		s.mu.Lock()
-		s.failure.Started = started
-		if fatal && s.failure.Message == "" {
-			s.failure.Message = message
-		}
-		damaged := strings.Contains(line, "LOG:  startup process (PID") || fatal && strings.Contains(message, "control file")
-		if damaged && !strings.Contains(s.failure.Message, "insufficient parameter") {
-			s.failure.Recovery = true
-		}
-		s.mu.Unlock()
-	}
-}
-
 // Alive ends when the postmaster exits.
 func (s *Server) Alive() context.Context { return s.alive }
 
@@ -167,11 +122,9 @@ func (s *Server) Alive() context.Context { return s.alive }
 func (s *Server) Asked() bool { return s.asked.Load() }
 
 // Wait returns when no process of the server is left, with what its log said.
-func (s *Server) Wait() Failure {
+func (s *Server) Wait() Testimony {
 	<-s.gone
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.failure
+	return s.Testimony()
 }
 
 // status is the lines of the pid file, once this server has written it.

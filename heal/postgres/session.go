@@ -42,7 +42,7 @@ func (s *Session) connect(ctx context.Context) error {
 	if s.conn != nil && !s.conn.IsClosed() {
 		return nil
 	}
-	config, err := pgx.ParseConfig(s.conninfo + " dbname=postgres application_name=pgkeel sslmode=disable default_query_exec_mode=exec")
+	config, err := pgx.ParseConfig("dbname=postgres application_name=pgkeel client_encoding=UTF8 sslmode=disable default_query_exec_mode=exec " + s.conninfo)
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,8 @@ func parameterFault(name, value string) string {
 		return "is longer than 1000 bytes"
 	case strings.ContainsFunc(value, unicode.IsControl):
 		return "must hold no line breaks or other control characters"
+	case name == "log_min_messages" && (strings.EqualFold(value, "fatal") || strings.EqualFold(value, "panic")):
+		return "must be log or a lower level, since the agent reads the log"
 	case name == "wal_level" && !strings.EqualFold(value, "replica") && !strings.EqualFold(value, "logical"):
 		return "must be replica or logical"
 	case (name == "max_wal_senders" || name == "max_replication_slots") && !atLeast(value, minSenders):

@@ -1,0 +1,71 @@
+package postgres
+
+import (
+	"bufio"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// Testimony is what a server's log has said of it so far.
+type Testimony struct {
+	// Started says that it has taken connections, and aimed that recovery has chosen the timeline to head for.
+	Started, aimed bool
+	// Fatal is the first fatal error before that, or a panic. Later errors are clients' and may quote their data.
+	Fatal string
+	// Damaged says that it failed over its data, and not over the configuration or for lack of memory or space.
+	Damaged bool
+	// Denied counts how often its primary no longer had the WAL that it asked for.
+	Denied int
+}
+
+// entry finds the first severity in a line, whatever log_line_prefix and log_error_verbosity put round it.
+var entry = regexp.MustCompile(`^(?:[^\t].*?)??([A-Z]{3,9}[1-5]?):  (?:[0-9A-Z]{5}: )?(.*)`)
+
+func (t *Testimony) hear(line string) {
+	match := entry.FindStringSubmatch(line)
+	if match == nil {
+		return
+	}
+	severity, message := match[1], strings.TrimSpace(match[2])
+	says := func(prefix string) bool { return strings.HasPrefix(message, prefix) }
+	switch {
+	case says("could not receive data from WAL stream") && strings.Contains(message, "has already been removed"):
+		t.Denied++
+	case severity == "PANIC", severity == "FATAL" && !t.Started && !says("the database system is") && !strings.Contains(message, "primary server"):
+		if t.Fatal == "" {
+			t.Fatal = message
+		}
+		t.Damaged = t.Damaged || strings.Contains(message, "control file")
+	case severity != "LOG":
+	case says("database system is ready to accept"):
+		t.Started = true
+	case says("entering standby mode"):
+		t.aimed = true
+	case says("startup process (PID"):
+		t.Damaged = !strings.Contains(message, "signal 9") && !strings.Contains(t.Fatal, "insufficient parameter") &&
+			!strings.Contains(t.Fatal, "No space left") && !strings.Contains(t.Fatal, "out of memory")
+	}
+}
+
+// relay passes the server's log on, and listens to it. It ends when the last of the server's processes has.
+func (s *Server) relay(logs io.ReadCloser) {
+	defer logs.Close()
+	for lines := bufio.NewReader(logs); ; {
+		line, err := lines.ReadString('\n')
+		_, _ = io.WriteString(s.instance.Log, line) // a lost line must not stop the database
+		if err != nil {
+			return
+		}
+		s.mu.Lock()
+		s.testimony.hear(line)
+		s.mu.Unlock()
+	}
+}
+
+// Testimony is what the server's log has said so far.
+func (s *Server) Testimony() Testimony {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.testimony
+}
