@@ -40,16 +40,7 @@ var rollouts = []Scenario{
 		s.awaitRollout()
 		s.expectPods("the new agent", func(p *corev1.Pod) bool { return p.Spec.InitContainers[0].Image == "pgkeel:next" })
 	}},
-	{Name: "max-connections", play: func(s *scene) {
-		s.rollParameter("postgres: {parameters: {max_connections: 150}}")
-		s.awaitValue(s.Pods(), "SHOW max_connections", "150")
-		s.change("postgres: {parameters: {max_connections: 60}}")
-		s.said("restarted "+s.Primary.Name, "in place")
-		s.expectNoFailover()
-		s.awaitValue(s.Pods(), "SHOW max_connections", "60")
-		started := s.started()
-		s.expect(s.shaken || started[0] == slices.Min(started), "the primary did not restart first: %q", started)
-	}},
+	{Name: "max-connections", play: (*scene).raiseAndLowerLimit},
 	// Nothing listens on the node's own port, so the pull fails at once.
 	{Name: "bad-image", play: func(s *scene) {
 		s.breakRollout(`postgres: {image: "127.0.0.1:5000/postgres:18"}`, "image")
@@ -177,6 +168,24 @@ func (s *scene) breakRollout(change, cause string) {
 func (s *scene) carryOn(change string) {
 	s.change(change)
 	s.said("resumed")
+}
+
+// raiseAndLowerLimit changes a parameter that must not be lower on a standby than on the primary.
+func (s *scene) raiseAndLowerLimit() {
+	s.rollParameter("postgres: {parameters: {max_connections: 150}}")
+	s.awaitValue(s.Pods(), "SHOW max_connections", "150")
+
+	s.change("postgres: {parameters: {max_connections: 60}}")
+	if !s.shaken {
+		primary := s.said("restarted "+s.Primary.Name, "in place")
+		for _, standby := range s.Standbys {
+			turn := s.said("restarting " + standby.Name)
+			s.expect(primary < turn, "%s restarted before the primary", standby.Name)
+			s.expect(turn < s.said("Ready at"), "it was called Ready before %s had restarted", standby.Name)
+		}
+	}
+	s.expectNoFailover()
+	s.awaitValue(s.Pods(), "SHOW max_connections", "60")
 }
 
 func (s *scene) awaitWindow() {
