@@ -18,7 +18,8 @@ const journalLength = 100
 // Assess is the health that follows the stored one.
 func Assess(v View) api.Health {
 	health := v.headline()
-	if v.outOfEarshot() {
+	// A failover is likely to be over before anyone reads of it, and then tells its own story.
+	if f := v.Record.Failover; v.outOfEarshot() || f != nil && v.Now.Sub(f.Opened) < labelPatience {
 		return health
 	}
 	health.Observed, health.Instances = v.Accepted.Changed, nil
@@ -65,8 +66,7 @@ func (v View) instance(pod Pod) api.Instance {
 	return instance
 }
 
-// Health is what is stored together with the swap's record. A failover that has only just begun is not worth a
-// change of phase, since it is likely to be over before anyone reads it.
+// Health is what is stored together with the swap's record. Only a swap with an event takes a new look at the rest.
 func (s Swap) Health(v View) api.Health {
 	v.Record = s.Record
 	health := v.headline()
@@ -227,7 +227,7 @@ func (v View) work() string {
 			return "scaling down"
 		case v.owed(pod).why != "":
 			return v.owed(pod).why
-		case !v.tuned(pod):
+		case !v.tuned(pod) || pod.Report.Lowers:
 			return "applying the spec"
 		case !pod.Ready || pod.Role != v.role(pod):
 			return "adding instances to the Services"

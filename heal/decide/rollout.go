@@ -32,7 +32,7 @@ func (v View) owed(pod Pod) work {
 		return work{why: "moving to new storage", rebuild: true}
 	case pod.Outdated:
 		return work{why: "rolling update"}
-	case pod.Report != nil && (pod.Report.PendingRestart || pod.Report.Lowers):
+	case pod.Report != nil && (pod.Report.PendingRestart || pod.Report.Lowers && v.leads(pod)):
 		return work{why: "restart for a parameter"}
 	}
 	return work{}
@@ -136,7 +136,7 @@ func bounce(v View) Action {
 	}
 	primary := v.pod(v.heard(v.Record.Primary.ID).Pod)
 	switch {
-	case v.Record.Changing(record.Bounce) && !primary.Report.Lowers:
+	case v.Record.Changing(record.Bounce) && !primary.Report.Lowers && primary.Report.Serving:
 		next := v.Record.Next()
 		next.Change = nil
 		text := "restarted " + primary.Name + " in place, to lower a limit that standbys must match"

@@ -45,7 +45,7 @@ type Report struct {
 
 	// Gated says that it is, or is becoming, the primary of Record's term, and lets clients in only as such.
 	Gated bool `json:"gated,omitempty"`
-	// Lowers says that a primary has yet to restart for a limit to go down, before its standbys can.
+	// Lowers says that a limit has to go down, which waits for the primary to restart.
 	Lowers bool `json:"lowers,omitempty"`
 
 	Running        bool       `json:"running,omitempty"`
@@ -116,7 +116,7 @@ func (s *Self) Report(now time.Time) Report {
 		Repair:        s.Repair, Repaired: s.Repaired, Progress: s.Progress, Volumes: s.Volumes,
 		Problem: s.Problem, Refusal: cmp.Or(s.Refusal, s.Local.Unstartable),
 		Gated:          s.Record.Leads(s.ID) && s.Server.Writes == s.Record.Term,
-		Lowers:         s.Server.Writes != 0 && s.Server.Config.Local.Floors != "",
+		Lowers:         s.Server.Config.Local.Floors != "",
 		PendingRestart: s.Server.PendingRestart, Redo: s.Server.Redo,
 	}
 	if s.foreign() {
