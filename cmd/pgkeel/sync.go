@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,8 @@ func syncCommand() *cobra.Command {
 					return err
 				}
 			}
+			// Most of the heap is caches that stay, and by default Go lets garbage grow as large again.
+			debug.SetGCPercent(50)
 			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			klog.SetSlogLogger(o.Log)
 			return controller.Run(cmd.Context(), o)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
 	"net/http"
@@ -75,6 +74,27 @@ func TestAPushCostsTheSameAfterALongHistory(t *testing.T) {
 	}
 	if short, long := costs[0], costs[1]; long[0] != short[0] || long[1] > short[1]*11/10 {
 		t.Errorf("requests and bytes: %v after 10 commits, %v after 10,000", short, long)
+	}
+}
+
+func TestAPushForAFleetSendsItsDirectoryOnce(t *testing.T) {
+	t.Parallel()
+	server, fleet := gittest.New(t), map[string][]byte{}
+	for i := range 1000 {
+		fleet[fmt.Sprint("clusters/prod/", i)] = []byte(fmt.Sprint(i))
+	}
+	r := must(New(server.URL, ""))
+	tip := must(r.Push(t.Context(), "s", Unborn(), commit("the fleet", fleet)))
+	var commits []Commit
+	for i := range 100 {
+		commits = append(commits, commit("one", map[string][]byte{fmt.Sprint("clusters/prod/", i): []byte(fmt.Sprint("new ", i))})...)
+	}
+	// The directory alone has more than 20,000 bytes.
+	if _, bytes := cost(server, func() { must(r.Push(t.Context(), "s", tip, commits)) }); bytes > 100_000 {
+		t.Errorf("100 commits took %d bytes", bytes)
+	}
+	if server.Git("fsck", "--strict"); server.Git("show", "s:clusters/prod/99") != "new 99" {
+		t.Error("the last change is missing")
 	}
 }
 
@@ -180,7 +200,7 @@ func TestNoMissingObjectLooksLikeADeletion(t *testing.T) {
 }
 
 func FuzzPack(f *testing.F) {
-	f.Add(must(io.ReadAll(must(samplePack().encode()))))
+	f.Add(samplePack().encode().Bytes())
 	server := gittest.New(f)
 	server.Commit("main", gittest.Files{"a": noise(1, 200), "b": noise(1, 210)})
 	for _, deltas := range []string{"--delta-base-offset", "--no-delta-base-offset"} {

@@ -1,11 +1,9 @@
 package remote
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"net/mail"
 	"slices"
 	"sort"
@@ -14,10 +12,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
-	"github.com/go-git/go-git/v5/storage/memory"
 
 	"github.com/pgkeel/pgkeel/sync/signature"
 )
@@ -49,10 +45,7 @@ func (r *Remote) push(ctx context.Context, branch string, parent plumbing.Hash, 
 			return nil, err
 		}
 	}
-	encoded, err := d.encode()
-	if err != nil {
-		return nil, err
-	}
+	encoded := d.encode()
 	c := r.call(ctx)
 	defer c.cancel(nil)
 	update := &packp.Command{Name: plumbing.NewBranchReferenceName(branch), Old: parent, New: d.tip}
@@ -86,8 +79,12 @@ type draft struct {
 	*pack
 	tip, tree plumbing.Hash
 	// signer is nil if commits are not signed.
-	signer *signature.Signer
+	signer  *signature.Signer
+	written []written
 }
+
+// written is an object of a draft, with the earlier one that it is sent as a difference from, if any.
+type written struct{ hash, base plumbing.Hash }
 
 func (d *draft) add(c Commit, by mail.Address) (err error) {
 	if d.tree, err = d.writeTree(d.tree, c.Files); err != nil {
@@ -108,8 +105,8 @@ func (d *draft) add(c Commit, by mail.Address) (err error) {
 			return fmt.Errorf("signing a commit: %w", err)
 		}
 	}
-	written, err := capture(commit.Encode)
-	d.tip = d.put(written)
+	signed, err := capture(commit.Encode)
+	d.tip = d.write(signed, plumbing.ZeroHash)
 	return err
 }
 
@@ -130,7 +127,8 @@ func (d *draft) writeTree(dir plumbing.Hash, files map[string][]byte) (plumbing.
 			}
 			below[first][rest] = content
 		} else if content != nil {
-			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: d.put(item{plumbing.BlobObject, content})})
+			hash := d.write(item{plumbing.BlobObject, content}, plumbing.ZeroHash)
+			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: hash})
 		}
 	}
 	for name, files := range below {
@@ -146,18 +144,25 @@ func (d *draft) writeTree(dir plumbing.Hash, files map[string][]byte) (plumbing.
 		}
 	}
 	sort.Sort(object.TreeEntrySorter(entries))
-	written, err := capture((&object.Tree{Entries: entries}).Encode)
-	return d.put(written), err
+	tree, err := capture((&object.Tree{Entries: entries}).Encode)
+	if len(entries) == 0 {
+		dir = plumbing.ZeroHash // Git takes no difference that yields nothing
+	}
+	return d.write(tree, dir), err
 }
 
-func (d *draft) encode() (io.Reader, error) {
-	store := memory.NewStorage()
-	for hash, fresh := range d.objects {
-		store.Objects[hash] = fresh.encoded()
+// write adds an object, which is like the one before unless that is the zero hash.
+func (d *draft) write(object item, before plumbing.Hash) plumbing.Hash {
+	// Not every server takes a difference from what is not in the pack.
+	if _, inPack := d.objects[before]; !inPack {
+		before = plumbing.ZeroHash
 	}
-	var encoded bytes.Buffer
-	_, err := packfile.NewEncoder(&encoded, store, false).Encode(slices.Collect(maps.Keys(d.objects)), 0)
-	return &encoded, err
+	count := len(d.objects)
+	hash := d.put(object)
+	if len(d.objects) > count {
+		d.written = append(d.written, written{hash, before})
+	}
+	return hash
 }
 
 // capture turns go-git's way of encoding an object into an item.

@@ -18,11 +18,12 @@ import (
 func Serve(input io.Reader, output io.Writer) error {
 	// Garbage is collected well before it could count against the limit.
 	debug.SetMemoryLimit(maxMemory * 3 / 4)
-	// kustomize makes much garbage and keeps little.
+	// kustomize makes much garbage and keeps little. What it has used goes back once it is idle.
 	debug.SetGCPercent(300)
 	debug.SetMaxStack(maxMemory / 8)
 	p := parent{gob.NewEncoder(output), gob.NewDecoder(input)}
 	kustomize := source.NewKustomize(p)
+	idle := time.AfterFunc(time.Second, debug.FreeOSMemory)
 	for {
 		var next order
 		if err := p.receive.Decode(&next); errors.Is(err, io.EOF) {
@@ -33,10 +34,12 @@ func Serve(input io.Reader, output io.Writer) error {
 		if next.NewRepository {
 			kustomize = source.NewKustomize(p)
 		}
+		idle.Stop()
 		done := make(chan struct{})
 		go watchMemory(done)
 		built := kustomize.Run(next.Build)
 		close(done)
+		idle.Reset(time.Second)
 		if err := p.send.Encode(question{Built: built}); err != nil {
 			return err
 		}

@@ -158,9 +158,14 @@ func (in *installation) settle(ctx context.Context) error {
 	})
 }
 
-// memory is that of sync, its kustomize process and heal, in MB. They are one program, so the first figure counts
-// the pages that they share once, and the second is the plain sum.
-func (in *installation) memory() (proportional, resident int, err error) {
+// memory is that of sync, its kustomize process and heal, in MB. They are one program, whose pages count once.
+type memory struct{ total, program int }
+
+func (m memory) String() string {
+	return fmt.Sprintf("%d MB: %d of data, and %d of the program's file", m.total, m.total-m.program, m.program)
+}
+
+func (in *installation) memory() (memory, error) {
 	pids := []string{fmt.Sprint(in.sync.Process.Pid), fmt.Sprint(in.heal.Process.Pid)}
 	lists, _ := filepath.Glob("/proc/" + pids[0] + "/task/*/children") // the pattern is well formed
 	for _, list := range lists {
@@ -171,7 +176,7 @@ func (in *installation) memory() (proportional, resident int, err error) {
 	for _, pid := range pids {
 		rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
 		if err != nil {
-			return 0, 0, err
+			return memory{}, err
 		}
 		for line := range strings.Lines(string(rollup)) {
 			var field string
@@ -181,5 +186,5 @@ func (in *installation) memory() (proportional, resident int, err error) {
 			}
 		}
 	}
-	return kibibytes["Pss:"] * 1024 / 1e6, kibibytes["Rss:"] * 1024 / 1e6, nil
+	return memory{kibibytes["Pss:"] * 1024 / 1e6, kibibytes["Pss_File:"] * 1024 / 1e6}, nil
 }

@@ -85,7 +85,7 @@ func (b *bench) changeOne(ctx context.Context, in *installation, target string) 
 }
 
 // atSize measures one change in both layouts, and then the fleet at rest.
-func (b *bench) atSize(ctx context.Context, in *installation, speed, memory string) error {
+func (b *bench) atSize(ctx context.Context, in *installation, speed, room string) error {
 	if err := b.changeOne(ctx, in, speed); err != nil {
 		return err
 	}
@@ -101,12 +101,12 @@ func (b *bench) atSize(ctx context.Context, in *installation, speed, memory stri
 	if err != nil {
 		return err
 	}
-	proportional, resident, err := in.memory()
+	resident, err := in.memory()
 	if err != nil {
 		return err
 	}
 	size := len(in.minors)
 	b.add(fmt.Sprintf("API writes in %s of an idle fleet of %d, Leases aside", idle, size), fmt.Sprint(writes), "", "0")
-	b.add(fmt.Sprint("Resident memory of a replica at ", size), fmt.Sprintf("%d MB (%d MB with shared pages counted in each process)", proportional, resident), "", memory)
+	b.add(fmt.Sprint("Resident memory of a replica at ", size), resident.String(), "", room)
 	return nil
 }
