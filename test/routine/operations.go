@@ -63,6 +63,7 @@ func (s *scene) token() string {
 func (s *scene) promoteStaleStandby() {
 	old, standby := s.Primary, s.Standbys[0]
 	s.expect(old.Node != standby.Node, "both instances are on %s", old.Node)
+	s.spared = s.volume(names.DataVolume, old).name
 	s.Clients.Stop()
 	s.Settle()
 	processes := s.Freeze(standby, rig.Everything)

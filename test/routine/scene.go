@@ -36,6 +36,8 @@ type scene struct {
 	timeline rig.Timeline
 	notes    []string
 	kills    int
+	// spared is a volume that may hold the only copy of a commit, and that not even a destroy frees.
+	spared string
 	// shaken says that an agent was killed on top of the scenario, which may add a failover or an unready pod.
 	shaken bool
 }
@@ -242,9 +244,9 @@ func (s *scene) destroy() {
 		_, err := s.Cluster.Operate(s.Ctx, api.Destroy, token)
 		return err
 	})
-	s.said("Destroyed")
+	s.said("Destroyed", s.spared)
 	s.awaitPods(0)
-	s.awaitFreed(volumes...)
+	s.awaitFreed(slices.DeleteFunc(volumes, func(v volume) bool { return v.name == s.spared })...)
 	s.Do(func() error {
 		_, err := s.Rig.Git.Push(s.Ctx, "Tidy up after "+s.Cluster.Name, rig.Files{s.Cluster.OperationFile(): nil})
 		return err
