@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,7 +38,9 @@ type reader struct {
 	listings chan *remote.Listing
 	// fetched is the tip last fetched, and loaded the last that was also trusted and read.
 	fetched, loaded *remote.Snapshot
-	sandbox         sandbox.Sandbox
+	// tried is the head last seen, whether or not it could be fetched.
+	tried   string
+	sandbox sandbox.Sandbox
 }
 
 func newReader(f *fleet) *reader {
@@ -82,14 +85,23 @@ func (r *reader) run(ctx context.Context, publish func(reading)) {
 	}
 }
 
-func (r *reader) read(ctx context.Context, listing *remote.Listing) (err error) {
+func (r *reader) fetch(ctx context.Context, listing *remote.Listing) (tip *remote.Snapshot, err error) {
 	if listing == nil {
 		if listing, err = r.remote.List(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	tip, err := listing.Fetch(ctx, r.Branch, r.fetched)
-	listing.Close()
+	defer listing.Close()
+	head := listing.Heads[r.Branch]
+	if head == r.tried && errors.Is(r.fault, remote.ErrPastLimits) {
+		return nil, r.fault
+	}
+	r.tried = head
+	return listing.Fetch(ctx, r.Branch, r.fetched)
+}
+
+func (r *reader) read(ctx context.Context, listing *remote.Listing) error {
+	tip, err := r.fetch(ctx, listing)
 	if err != nil {
 		return err
 	}

@@ -128,6 +128,25 @@ func testLostRace(t *testing.T, s *site) {
 	}
 }
 
+func testCommitPastTheLimits(t *testing.T, s *site) {
+	s.born()
+	good := s.git.Git("rev-parse", "main")
+	s.git.Import(strings.NewReader("commit refs/heads/main\ncommitter t <t@example.com> 1 +0000\ndata 0\nfrom " + good +
+		"\nD " + specFile + "\nM 644 inline " + strings.Repeat("d/", 1001) + "f\ndata 0\n"))
+	s.hear("refused: fetching main: the commit is past pgkeel's limits")
+	// A listing is a few hundred bytes, and that commit is tens of thousands.
+	requests, bytes := s.git.Requests.Load(), s.git.Bytes.Load()
+	await(t, "some polls", func() bool { return s.git.Requests.Load() > requests+5 })
+	if each := (s.git.Bytes.Load() - bytes) / (s.git.Requests.Load() - requests); each > 2000 {
+		t.Errorf("the commit is fetched again and again: %d bytes a request", each)
+	}
+	s.git.Git("branch", "--force", "main", good)
+	s.hear("fixed: fetching main")
+	if log := strings.Join(s.timeline(), "\n"); strings.Contains(log, "orphaned") {
+		t.Errorf("the timeline is\n%s", log)
+	}
+}
+
 func testHangingKustomization(t *testing.T, s *site) {
 	s.born()
 	var endless strings.Builder

@@ -61,6 +61,7 @@ func TestSync(t *testing.T) {
 		"signatures":             testSignatures,
 		"status repository":      testSeparateStatusRepository,
 		"lost race":              testLostRace,
+		"past the limits":        testCommitPastTheLimits,
 		"hanging kustomization":  testHangingKustomization,
 		"uninstall":              testUninstall,
 		"command line":           testCommandLine,

@@ -97,7 +97,7 @@ func (l *Listing) Fetch(ctx context.Context, branch string, known *Snapshot) (*S
 	case err == nil:
 		return tip, nil
 	case known.Revision() != "" && l.ctx.Err() == nil:
-		// Servers differ in what they make of a commit that was force-pushed away.
+		// A whole fetch does not rest on what the server makes of a commit that may have been force-pushed away.
 		return l.Fetch(ctx, branch, Unborn())
 	}
 	return nil, fmt.Errorf("fetching %s: %w", branch, err)
@@ -129,7 +129,8 @@ func (l *Listing) request(tip plumbing.Hash, depth int, filter packp.Filter) *pa
 
 func (l *Listing) receive(request *packp.UploadPackRequest, known *Snapshot) (*pack, error) {
 	received := newPack(known, l.remote.limits.size)
-	received.filtered, l.spent = request.Filter != "", true
+	// On top of a known commit, the server may also have been wrong about what that holds.
+	received.filtered, l.spent = request.Filter != "" && known.Revision() == "", true
 	return received, l.within(l.remote.limits.transfer, func() error {
 		response, err := l.session.UploadPack(l.ctx, request)
 		if err != nil {

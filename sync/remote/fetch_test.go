@@ -101,6 +101,7 @@ func TestAPushForAFleetSendsItsDirectoryOnce(t *testing.T) {
 func TestForcePushesAndMissingBranches(t *testing.T) {
 	t.Parallel()
 	server, ctx := gittest.New(t), t.Context()
+	server.Git("config", "uploadpack.allowFilter", "true")
 	r, tip := must(New(server.URL, "")), Unborn()
 	var first string
 	for _, step := range []struct {
@@ -113,7 +114,12 @@ func TestForcePushesAndMissingBranches(t *testing.T) {
 		{"another branch", func() { server.Commit("other", gittest.Files{"a": "unrelated"}) }, "", false},
 		{"the first commit", func() { first = server.Commit("main", gittest.Files{"a": "1"}) }, "1", false},
 		{"one commit", func() { server.Commit("main", gittest.Files{"a": "2"}) }, "2", true},
+		{"a revert", func() { server.Commit("main", gittest.Files{"a": "1"}) }, "1", true},
 		{"several", func() { server.Commit("main", gittest.Files{"a": "3"}); server.Commit("main", nil) }, "3", true},
+		{"a merge with the old tip as its second parent's parent", func() {
+			side := server.Git("commit-tree", "-m", "side", "-p", "main", "main^{tree}")
+			server.Git("branch", "--force", "main", server.Git("commit-tree", "-m", "merge", "-p", first, "-p", side, "main^{tree}"))
+		}, "3", true},
 		{"a rewind", func() { server.Git("branch", "--force", "main", first) }, "1", false},
 		{"a new history, the old one pruned", func() {
 			server.Git("branch", "--force", "main", "other")

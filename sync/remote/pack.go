@@ -32,7 +32,7 @@ func (i item) encoded() plumbing.EncodedObject {
 type pack struct {
 	known   *Snapshot
 	objects map[plumbing.Hash]item
-	// filtered says that the server has left out the files that are too large to be read.
+	// filtered says that a missing file is one that is too large to be read.
 	filtered    bool
 	size, limit int64
 }
@@ -63,8 +63,11 @@ func (p *pack) charge(size uint64) error {
 	return nil
 }
 
+// ErrPastLimits marks a commit that is not worth fetching again.
+var ErrPastLimits = errors.New("the commit is past pgkeel's limits")
+
 func tooLarge(limit int64) error {
-	return fmt.Errorf("the commit's files add up to more than %d MiB", limit>>20)
+	return fmt.Errorf("%w: its files add up to more than %d MiB", ErrPastLimits, limit>>20)
 }
 
 // delta is an object that is written as the difference from another.

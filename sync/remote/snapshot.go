@@ -80,7 +80,7 @@ func (p *pack) keepTree(s *Snapshot, hash plumbing.Hash, depth int) error {
 		return nil
 	}
 	if depth > maxDepth {
-		return fmt.Errorf("directories nest deeper than %d", maxDepth)
+		return fmt.Errorf("%w: its directories nest deeper than %d", ErrPastLimits, maxDepth)
 	}
 	entries, err := p.entries(hash)
 	if err != nil {
