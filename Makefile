@@ -35,5 +35,11 @@ chaos: image
 routine: image
 	go run ./test/cmd/routine $(ARGS)
 
+# Without ARGS this measures everything: failovers, a rebuild, throughput, and the fleet.
 bench: image
 	go run ./test/cmd/bench $(ARGS)
+ifeq ($(ARGS),)
+	go run ./test/cmd/bench -rebuild
+	go run ./test/cmd/bench -throughput
+	go run ./test/cmd/fleet
+endif
