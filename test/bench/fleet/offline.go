@@ -65,15 +65,21 @@ func kustomize(ctx context.Context, dir string, layout layout, size int) (time.D
 	return timedCount(ctx, "kind: PostgresCluster", size, "kubectl", "kustomize", dir)
 }
 
-// timedCount times a program that must print a text so many times.
+// timedCount is the median time of a program that must print a text so many times.
 func timedCount(ctx context.Context, text string, count int, program string, args ...string) (time.Duration, error) {
-	return timed(func() error {
-		out, err := run(ctx, nil, program, args...)
-		if got := strings.Count(out, text); err == nil && got != count {
-			return fmt.Errorf("%s printed %q %d times, not %d", program, text, got, count)
-		}
-		return err
+	times, err := sample(3, func() (time.Duration, error) {
+		return timed(func() error {
+			out, err := run(ctx, nil, program, args...)
+			if got := strings.Count(out, text); err == nil && got != count {
+				return fmt.Errorf("%s printed %q %d times, not %d", program, text, got, count)
+			}
+			return err
+		})
 	})
+	if err != nil {
+		return 0, err
+	}
+	return times.median(), nil
 }
 
 // pushing times a status commit on a long branch and on a short one, with the controller's own code.
