@@ -26,21 +26,23 @@ func found(v View) Action {
 
 // birthObstacle says why no empty database may be created now. A volume that has not been seen may hold data.
 func (v View) birthObstacle() string {
-	switch birth := v.Accepted.Birth; {
-	case v.paused() == api.ScopeAll:
+	if v.paused() == api.ScopeAll {
 		return "the cluster is paused"
-	case birth.SystemID != "":
-		return fmt.Sprintf("this cluster had a database (system identifier %s) that no volume in reach holds, "+
-			"and pgkeel does not replace it with an empty one", birth.SystemID)
-	case !birth.Allowed:
-		return "not creating a database: " + birth.Obstacle
-	case len(v.Pods) < v.instances():
+	}
+	if len(v.Pods) < v.instances() {
 		return "waiting for the pods"
 	}
 	for _, pod := range v.Pods {
 		if pod.Report == nil || pod.Report.Data != member.Blank {
 			return pod.Name + ": " + v.problem(pod)
 		}
+	}
+	switch birth := v.Accepted.Birth; {
+	case birth.SystemID != "":
+		return fmt.Sprintf("this cluster had a database (system identifier %s) that none of its volumes holds, "+
+			"and pgkeel does not replace it with an empty one", birth.SystemID)
+	case !birth.Allowed:
+		return "not creating a database: " + birth.Obstacle
 	}
 	return ""
 }

@@ -103,6 +103,8 @@ func (v View) outOfEarshot() bool {
 func (v View) phase(instances []api.Instance) (api.Phase, string) {
 	r := v.Record
 	switch {
+	case v.instances() == 0 && len(v.Pods) > 0:
+		return api.Updating, "stopping the instances"
 	case v.instances() == 0:
 		return api.Hibernated, ""
 	case v.stale():
