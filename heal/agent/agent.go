@@ -136,7 +136,7 @@ func (a *agent) begin(ctx context.Context, step member.Step, self *member.Self, 
 		defer cancel()
 		began := time.Now()
 		err := t.run(ctx)
-		log := slog.With("step", step.Kind, "record", self.Due().Record.Version.String(), "took", time.Since(began).Round(100*time.Microsecond).String())
+		log := slog.With("step", step.Kind, "record", self.Due().Record.String(), "took", time.Since(began).Round(100*time.Microsecond).String())
 		if step.Why != "" {
 			log = log.With("why", step.Why)
 		}

@@ -42,7 +42,7 @@ func open(ctx context.Context, options Options) (*agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	slog.Info("opened the volume", "member", stored.ID, "data", stored.Data, "record", stored.Record.Version.String())
+	slog.Info("opened the volume", "member", stored.ID, "data", stored.Data, "record", stored.Record.String())
 	a.self = member.Boot(stored, a.Pod, a.Address, time.Now())
 	a.timeout.Store(int64(stored.Settings.Timeout()))
 	if err := errors.Join(a.openDisks(), a.postgres.Prepare(ctx), postgres.AdoptOrphans()); err != nil {

@@ -95,7 +95,7 @@ type Event struct {
 	Time time.Time `json:"time"`
 	// Reason is one word in the style of Kubernetes Events, such as "Failover".
 	Reason string `json:"reason"`
-	// Text is a commit subject without the cluster's name: "failover shop-0 -> shop-2, node n1 lost, 1.7 s".
+	// Text is a commit subject without the cluster's name: "failover shop-0 -> shop-2, no heartbeat from node n1, 1.7 s".
 	Text string `json:"text"`
 	// Detail is the commit's body, if any.
 	Detail string `json:"detail,omitempty"`
