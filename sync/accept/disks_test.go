@@ -194,3 +194,17 @@ func TestAMoveKeepsItsStandby(t *testing.T) {
 		t.Error("the last instance could never move")
 	}
 }
+
+func TestAVolumeGivenToAnotherClaimIsNotFreed(t *testing.T) {
+	for ref, freed := range map[corev1.ObjectReference]bool{
+		{Namespace: "prod", Name: "data-shop-0"}:   true,
+		{Namespace: "prod", Name: "rescue"}:        false,
+		{Namespace: "rescue", Name: "data-shop-0"}: false,
+	} {
+		v := volume("a", "data-shop-0", map[string]string{names.LabelNamespace: "prod"})
+		v.Annotations[provisionedBy], v.Spec.ClaimRef = "disks.example.com", &ref
+		if why := Unfreed(v); (why == "") != freed {
+			t.Errorf("%s/%s: got %q", ref.Namespace, ref.Name, why)
+		}
+	}
+}

@@ -101,9 +101,11 @@ func (s *State) Discarded(volume *corev1.PersistentVolume, health *api.Health, s
 
 // Unfreed says why a volume stays when it is no longer needed, or nothing if its provisioner is to delete it.
 func Unfreed(volume *corev1.PersistentVolume) string {
-	switch {
+	switch ref := volume.Spec.ClaimRef; {
 	case volume.Annotations[names.AnnotationKeep] != "":
 		return volume.Annotations[names.AnnotationKeep]
+	case ref != nil && (ref.Namespace != volume.Labels[names.LabelNamespace] || ref.Name != volume.Annotations[names.AnnotationClaim]):
+		return "it was given to claim " + ref.Namespace + "/" + ref.Name
 	case volume.Annotations[provisionedBy] == "":
 		return "no provisioner made it"
 	}
