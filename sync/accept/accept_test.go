@@ -157,3 +157,11 @@ func TestAPauseHoldsADestruction(t *testing.T) {
 		}
 	}
 }
+
+func TestResultsOutlastAClusterWithoutASpec(t *testing.T) {
+	s := &State{ID: shop}
+	s.Recall(Git{Status: &status.Branch{Reports: map[names.Cluster]status.Report{shop: {Operations: []api.Result{{ID: "1"}}}}}})
+	if got := s.Report(nil, "", now).Operations; len(got) != 1 {
+		t.Errorf("got %+v, so a revert would run the Operation again", got)
+	}
+}

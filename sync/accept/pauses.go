@@ -18,8 +18,12 @@ type Annotate struct {
 	Reason *string
 }
 
-// Recall takes over the pauses that the status branch knows of, when Kubernetes has forgotten the cluster.
-func (s *State) Recall(git Git) { s.Ledger.Flags = git.Status.Reports[s.ID].Flags }
+// Recall takes over the pauses and results that the status branch knows of, when Kubernetes has forgotten the
+// cluster. A report made before a spec is accepted would otherwise erase them.
+func (s *State) Recall(git Git) {
+	report := git.Status.Reports[s.ID]
+	s.Ledger.Flags, s.Ledger.Results = report.Flags, report.Operations
+}
 
 // Annotated returns the pause that the annotation is known to ask for.
 func (s *State) Annotated() (status.Flag, bool) { return s.flag(status.Annotation, false) }
