@@ -15,6 +15,8 @@ const (
 	// streakWindow is how soon after its back-off a failover must follow the last to lengthen the streak.
 	streakWindow = 10 * time.Second
 	maxBackoff   = 30 * time.Second
+	// clientsFirst keeps the reloads that follow the close of a failover out of the way of clients that reconnect.
+	clientsFirst = 200 * time.Millisecond
 )
 
 // suspect opens the next term when the primary of this one has failed or has handed over.
@@ -207,6 +209,10 @@ func conclude(v View) Action {
 	if f == nil || !v.confirmed() || !v.heard(r.Primary.ID).Serving || r.Born && !v.routed() || !v.adopted() {
 		return nil
 	}
+	lead := v.lead()
+	if v.Now.Sub(lead.Committed).Abs() < clientsFirst {
+		return nil
+	}
 	next := r.Next()
 	next.Failover, next.Backoff.Ended = nil, v.Now
 
@@ -214,10 +220,10 @@ func conclude(v View) Action {
 	if f.Requested != "" {
 		reason, kind = "Switchover", "switchover"
 	}
-	lead := v.lead()
+	took := max(lead.Committed.Sub(f.Began), v.Routed.Sub(f.Began), 0)
 	event := &api.Event{
 		Reason: reason,
-		Text:   fmt.Sprintf("%s %s -> %s, %s, %.1f s", kind, f.From.Pod, r.Primary.Pod, f.Why, v.Now.Sub(f.Began).Seconds()),
+		Text:   fmt.Sprintf("%s %s -> %s, %s, %.1f s", kind, f.From.Pod, r.Primary.Pod, f.Why, took.Seconds()),
 		Detail: fmt.Sprintf("Term %d: detect %d ms, fence %d ms, promote %d ms, commit %d ms; routed %d ms after the choice.", r.Term,
 			f.Opened.Sub(f.Began).Milliseconds(), f.Chosen.Sub(f.Opened).Milliseconds(), lead.Promoted.Sub(f.Chosen).Milliseconds(),
 			lead.Committed.Sub(lead.Promoted).Milliseconds(), max(0, v.Routed.Sub(f.Chosen).Milliseconds())),

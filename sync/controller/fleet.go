@@ -54,6 +54,9 @@ type memory struct {
 	// failingSince is when applying began to fail, and complaint the failure last logged.
 	failingSince time.Time
 	complaint    string
+	// term is the latest that heal has told of, and termSeen when that was news.
+	term     uint32
+	termSeen time.Time
 }
 
 func lead(ctx context.Context, o Options, git repositories) error {

@@ -53,6 +53,10 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 	if err := p.read(ctx); err != nil {
 		return p.reportBlind(err)
 	}
+	if wait := p.rightOfWay(); wait > 0 {
+		f.queue.AddAfter(id, wait)
+		return nil
+	}
 	if p.state.Ledger.Destroying != nil {
 		return p.destroy(ctx)
 	}
@@ -76,6 +80,18 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 		return p.destroy(ctx)
 	}
 	return p.report(ctx, cmp.Or(p.apply(ctx), retained, p.undecided))
+}
+
+// rightOfWay is how long to leave the API server to a failover that has just begun. Its steps are not worth telling.
+func (p *pass) rightOfWay() time.Duration {
+	const failover = 500 * time.Millisecond
+	if m := p.memory; p.health != nil && p.health.Term != m.term {
+		if m.term != 0 {
+			m.termSeen = p.now
+		}
+		m.term = p.health.Term
+	}
+	return p.memory.termSeen.Add(failover).Sub(p.now)
 }
 
 // turnAway reports on a cluster in a namespace that the installation does not serve.
