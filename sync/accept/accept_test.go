@@ -151,7 +151,7 @@ func TestAPauseHoldsADestruction(t *testing.T) {
 	for _, at := range []time.Time{now, now.Add(time.Minute)} {
 		s.UpdatePauses(git, nil, at)
 		s.UpdateRequests(git, nil, at)
-		s.UpdateDestruction(Storage{}, at)
+		s.UpdateDestruction(git, Storage{}, at)
 		if due := at.After(now); (s.Ledger.Destroying != nil) != due || (s.Ledger.Token != "first") != due {
 			t.Errorf("at %s: %+v", at, s.Ledger)
 		}
@@ -163,5 +163,22 @@ func TestResultsOutlastAClusterWithoutASpec(t *testing.T) {
 	s.Recall(Git{Status: &status.Branch{Reports: map[names.Cluster]status.Report{shop: {Operations: []api.Result{{ID: "1"}}}}}})
 	if got := s.Report(nil, "", now).Operations; len(got) != 1 {
 		t.Errorf("got %+v, so a revert would run the Operation again", got)
+	}
+}
+
+func TestADestructionWaitsUntilEveryUnitIsBuilt(t *testing.T) {
+	building := Git{Status: &status.Branch{}, Source: &source.Contents{
+		Pending:    map[string]bool{"kustomization.yaml": true},
+		Operations: map[names.Cluster][]api.Request{shop: {{ID: "1", Action: api.Destroy, Token: "first", Expires: now.Add(time.Hour)}}},
+	}}
+	for name, git := range map[string]Git{"building": building, "unread": {}} {
+		for _, removed := range []bool{false, true} {
+			s := running()
+			s.Ledger.Orphaned, s.Ledger.Doomed = removed, removed
+			s.UpdateRequests(git, nil, now)
+			if s.UpdateDestruction(git, Storage{}, now); s.Ledger.Destroying != nil || len(s.Ledger.Results) > 0 {
+				t.Errorf("%s: %+v", name, s.Ledger)
+			}
+		}
 	}
 }

@@ -54,12 +54,12 @@ func (s *State) doubt(git Git) string {
 
 // UpdateDestruction decides on the cluster's end, if that is due. It follows UpdateRequests, so that the token is
 // spent and the decision recorded by the same write.
-func (s *State) UpdateDestruction(storage Storage, now time.Time) {
+func (s *State) UpdateDestruction(git Git, storage Storage, now time.Time) {
 	end := &Destruction{}
 	if i := slices.IndexFunc(s.Requests, func(r api.Request) bool { return r.Action == api.Destroy }); i >= 0 {
 		end.Request = &s.Requests[i]
-	} else if !s.Ledger.Doomed || s.Frozen(now) {
-		return
+	} else if !s.Ledger.Doomed || s.Frozen(now) || git.Source == nil || git.Awaits(s.ID) {
+		return // the spec may have come back during a pause, in what is not read yet
 	}
 	for _, volume := range storage.Volumes {
 		if why := Unfreed(volume); why != "" {

@@ -50,7 +50,7 @@ func (s *State) UpdateRequests(git Git, health *api.Health, now time.Time) {
 		if ended(request.ID) || holds(requests, request.ID) {
 			continue
 		}
-		switch passed, failure := holds(s.Requests, request.ID), s.failure(request, declared, now); {
+		switch passed, failure := holds(s.Requests, request.ID), s.failure(request, git, declared, now); {
 		case failure != "":
 			collect(resultOf(request, false, failure))
 		case passed:
@@ -72,7 +72,7 @@ func (s *State) UpdateRequests(git Git, health *api.Health, now time.Time) {
 }
 
 // failure says why a request that has no result yet ends here, if it does.
-func (s *State) failure(request api.Request, declared []api.Request, now time.Time) string {
+func (s *State) failure(request api.Request, git Git, declared []api.Request, now time.Time) string {
 	switch passed := holds(s.Requests, request.ID); {
 	case passed && !holds(declared, request.ID) && !request.Action.NeedsToken():
 		return "its file was removed before it ended"
@@ -83,7 +83,7 @@ func (s *State) failure(request api.Request, declared []api.Request, now time.Ti
 		return "it is older than all that Kubernetes knows of the cluster, so it may have run before; write a new one"
 	case request.Action.NeedsToken() && request.Token != s.Ledger.Token:
 		return "its token is not the one in " + status.File(s.ID) + " on the status branch"
-	case request.Action == api.Destroy && !s.Ledger.Orphaned:
+	case request.Action == api.Destroy && !s.Ledger.Orphaned && !git.Awaits(s.ID):
 		return "the spec is still declared; remove it, and write a new Operation"
 	}
 	return ""
@@ -91,7 +91,10 @@ func (s *State) failure(request api.Request, declared []api.Request, now time.Ti
 
 // mustWait also holds a request back while the results of earlier ones cannot be read.
 func (s *State) mustWait(request api.Request, git Git, now time.Time) bool {
-	return s.Pause.ScopeAt(now) == api.ScopeAll || request.Action == api.Destroy && s.Frozen(now) || git.Status.Unreadable[s.ID]
+	if request.Action == api.Destroy && (s.Frozen(now) || git.Awaits(s.ID)) {
+		return true
+	}
+	return s.Pause.ScopeAt(now) == api.ScopeAll || git.Status.Unreadable[s.ID]
 }
 
 // newToken starts with letters, so that YAML never reads it as a number.

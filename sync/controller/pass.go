@@ -191,7 +191,7 @@ func (p *pass) decide(ctx context.Context) error {
 		if s.Pause.ScopeAt(p.now) != api.ScopeAll {
 			s.GrowDisks(p.health, storage)
 		}
-		s.UpdateDestruction(storage, p.now)
+		s.UpdateDestruction(p.git, storage, p.now)
 	}
 	s.Stamp(p.memory.state, p.now)
 	return nil
