@@ -168,8 +168,15 @@ func TestOnlyAFilledSuccessorDiscardsAVolume(t *testing.T) {
 func TestAPromoteKeepsTheVolumesThatItLeavesOut(t *testing.T) {
 	d := newDisks(t)
 	d.Requests = []api.Request{{Action: api.Promote, PoweredOff: []string{"shop-0"}}}
-	if d.KeepReason(volume("a", "wal-shop-0", nil), nil, d.storage) == "" || d.KeepReason(volume("b", "data-shop-1", nil), nil, d.storage) != "" {
+	if d.KeepReason(volume("a", "wal-shop-0", nil), nil, d.storage) == "" || d.KeepReason(volume("new", "data-shop-1", nil), nil, d.storage) != "" {
 		t.Error("it keeps the wrong ones")
+	}
+	unclaimed := volume("old", "data-shop-1", nil)
+	if d.storage.Volumes = (volumes{unclaimed}); !d.OwesKeep(d.storage) {
+		t.Error("a volume whose claim was deleted would be freed")
+	}
+	if unclaimed.Annotations[names.AnnotationKeep] = "marked"; d.OwesKeep(d.storage) {
+		t.Error("the promote would never end")
 	}
 }
 

@@ -75,18 +75,30 @@ func instanceOf(health *api.Health, pod string) api.Instance {
 	return api.Instance{}
 }
 
-// KeepReason says why a volume that is in use must never be freed: it may hold what no other does.
+// KeepReason says why a volume must never be freed: it may hold what no other does.
 func (s *State) KeepReason(volume *corev1.PersistentVolume, health *api.Health, storage Storage) string {
 	name := volume.Annotations[names.AnnotationClaim]
 	_, pod, _ := s.ID.ParseClaim(name)
-	switch claim := storage.claim(name); {
+	claim := storage.claim(name)
+	// A promote need not name an instance that came back on a new volume, though the old one may hold the last commits.
+	leavesOut := func(r api.Request) bool {
+		return r.Action == api.Promote && (slices.Contains(r.PoweredOff, pod) || claim == nil || claim.Spec.VolumeName != volume.Name)
+	}
+	switch {
 	case volume.Labels[names.LabelSuperseded] == "true":
-	case slices.ContainsFunc(s.Requests, func(r api.Request) bool { return slices.Contains(r.PoweredOff, pod) }):
+	case slices.ContainsFunc(s.Requests, leavesOut):
 		return "a promote went on without it"
 	case health != nil && instanceOf(health, pod).Foreign && (claim == nil || claim.Spec.VolumeName == volume.Name):
 		return "it held other data"
 	}
 	return ""
+}
+
+// OwesKeep says that a promote must stay among the requests for now: nothing else tells which volumes it leaves out.
+func (s *State) OwesKeep(storage Storage) bool {
+	return slices.ContainsFunc(storage.Volumes, func(volume *corev1.PersistentVolume) bool {
+		return s.KeepReason(volume, nil, storage) != "" && volume.Annotations[names.AnnotationKeep] == ""
+	})
 }
 
 // Discarded says whether a volume has been replaced, and the instances hold every commit without it: heal calls

@@ -186,7 +186,9 @@ func (p *pass) decide(ctx context.Context) error {
 	s.Ledger.Refused = p.clean(s.Ledger.Refused)
 	if s.HasSpec() {
 		storage := p.storage()
-		s.UpdateRequests(p.git, p.health, p.now)
+		if !s.OwesKeep(storage) {
+			s.UpdateRequests(p.git, p.health, p.now)
+		}
 		s.UpdateBirth(p.git, p.health, storage)
 		if s.Pause.ScopeAt(p.now) != api.ScopeAll {
 			s.GrowDisks(p.health, storage)
