@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,11 @@ func Assess(v View) api.Health {
 				health = Note(health, api.Event{Reason: "Rejoined", Text: fmt.Sprintf("%s rejoined by %s", pod.Name, report.Repair)}, v.Now)
 			}
 		}
+		if instance.Foreign && !v.before(pod.Name).Foreign {
+			foreign := map[string]time.Time{}
+			maps.Copy(foreign, health.Foreign)
+			foreign[pod.Name], health.Foreign = v.Now.UTC(), foreign
+		}
 		health.Instances = append(health.Instances, instance)
 	}
 	health.Phase, health.Message = v.phase(health.Instances)
@@ -52,11 +58,17 @@ func (v View) headline() api.Health {
 	return health
 }
 
+// before is the instance as the stored health has it.
+func (v View) before(pod string) api.Instance {
+	if i := slices.IndexFunc(v.Health.Instances, func(i api.Instance) bool { return i.Name == pod }); i >= 0 {
+		return v.Health.Instances[i]
+	}
+	return api.Instance{}
+}
+
 func (v View) instance(pod Pod) api.Instance {
 	instance := api.Instance{Name: pod.Name, Node: pod.Node, Role: v.role(pod), Voter: v.voterIn(pod.Name) != ""}
-	if i := slices.IndexFunc(v.Health.Instances, func(i api.Instance) bool { return i.Name == pod.Name }); i >= 0 {
-		instance.Repaired = v.Health.Instances[i].Repaired
-	}
+	instance.Repaired = v.before(pod.Name).Repaired
 	if instance.Role == "" {
 		instance.Problem = v.problem(pod)
 	}

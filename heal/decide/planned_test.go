@@ -162,3 +162,16 @@ func TestARepairIsToldOnce(t *testing.T) {
 		t.Errorf("the journal is %+v", v.Health.Journal)
 	}
 }
+
+func TestForeignDataIsRememberedAfterItsPodHasGone(t *testing.T) {
+	v := ready()
+	found := v.Now
+	v.Pods[2].Report.Data = member.Foreign
+	for range 2 {
+		v.Health, v.Now = decide.Assess(v), v.Now.Add(time.Minute)
+	}
+	v.Pods = v.Pods[:2]
+	if foreign := decide.Assess(v).Foreign; len(foreign) != 1 || !foreign["shop-2"].Equal(found) {
+		t.Errorf("it remembers %v", foreign)
+	}
+}

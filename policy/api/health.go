@@ -25,6 +25,9 @@ type Health struct {
 	Waiting  string   `json:"waiting,omitempty"`
 	// Halted says why heal has stopped rolling out the spec of Observed: it broke an instance.
 	Halted string `json:"halted,omitempty"`
+	// Foreign says, by pod, when its volume was last found to hold other data. It outlasts the pod, so that sync
+	// keeps that volume however late it looks.
+	Foreign map[string]time.Time `json:"foreign,omitempty"`
 	// Results are those of Requests, kept until each expires.
 	Results []Result `json:"results,omitempty"`
 	// Journal is the latest events, oldest first.

@@ -88,7 +88,8 @@ func (s *State) KeepReason(volume *corev1.PersistentVolume, health *api.Health, 
 	case volume.Labels[names.LabelSuperseded] == "true":
 	case slices.ContainsFunc(s.Requests, leavesOut):
 		return "a promote went on without it"
-	case health != nil && instanceOf(health, pod).Foreign && (claim == nil || claim.Spec.VolumeName == volume.Name):
+	case health != nil && instanceOf(health, pod).Foreign && (claim == nil || claim.Spec.VolumeName == volume.Name),
+		health != nil && health.Foreign[pod].After(volume.CreationTimestamp.Time):
 		return "it held other data"
 	}
 	return ""

@@ -16,6 +16,13 @@ import (
 // destroy takes the cluster a step towards its end. The decision lies in the tombstone from before anything is
 // deleted until Git has been told, so any leader can finish it.
 func (p *pass) destroy(ctx context.Context) error {
+	if reborn, err := p.isReborn(ctx); err != nil || reborn {
+		if reborn {
+			p.forget(p.id)
+			p.queue.Add(p.id)
+		}
+		return err
+	}
 	tombstone, err := kube.ConfigMaps.Own(ctx, p.kube, p.id, p.id.Tombstone())
 	if err == nil && tombstone == nil {
 		if err = p.store(ctx); err == nil {
@@ -43,6 +50,16 @@ func (p *pass) destroy(ctx context.Context) error {
 	p.forget(p.id)
 	p.queue.Add(p.id) // the name may be declared again already
 	return nil
+}
+
+// isReborn says that the name has gone to another database since the decision, as a leader that was frozen may find.
+func (p *pass) isReborn(ctx context.Context) (bool, error) {
+	stored, err := kube.ConfigMaps.Fresh(ctx, p.kube, p.id.Namespace, p.id.Accepted())
+	if err != nil || stored == nil {
+		return false, err
+	}
+	state, damaged := accept.Decode(p.id, stored.Data)
+	return damaged == nil && state.Ledger.Destroying == nil && state.Birth.SystemID != p.state.Birth.SystemID, nil
 }
 
 // demolish says what it waits for, or nothing once all is gone. heal lets go of a cluster when both the StatefulSet
