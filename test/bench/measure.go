@@ -62,55 +62,62 @@ type bench struct {
 // Measure runs a plan. After an error, the report holds what was measured until then.
 func Measure(ctx context.Context, r *rig.Rig, plan Plan, out io.Writer) (*Report, error) {
 	b, report := &bench{rig: r, out: out}, &Report{Plan: plan}
-	if err := b.setUp(ctx, report); err != nil {
-		return report, err
-	}
-	// The systems take turns, so that both meet the same noise.
-	for run := range plan.Runs {
-		for _, load := range plan.Loads {
-			for _, fault := range plan.Faults {
-				for _, c := range b.contenders {
-					sample, err := b.measure(ctx, c, fault, load)
-					if err != nil {
-						return report, r.Explain(ctx, fmt.Errorf("%s, %s, %s: %w", c.entrance.service, fault.Name, load, err))
-					}
-					report.Samples = append(report.Samples, sample)
-					_, _ = fmt.Fprintf(out, "run %d  %-8s %-11s %-8s %6.3f s  %d lost  %s\n",
-						run+1, load, fault.Name, c.name, sample.Gap.Seconds(), sample.Lost, oneLine(sample.Steps))
-				}
-			}
+	// pgkeel goes first, before Patroni exists. Patroni rewrites its Endpoints every second, which keeps kube-proxy
+	// at its limit of one sync a second, so that any other route would queue. An idle pgkeel disturbs nothing.
+	for _, system := range []string{Pgkeel, Patroni} {
+		if !slices.Contains(plan.Systems, system) {
+			continue
+		}
+		c, err := b.setUp(ctx, system, report)
+		if err != nil {
+			return report, err
+		}
+		if err := b.measureAll(ctx, c, report); err != nil {
+			return report, err
 		}
 	}
 	return report, b.quiet(ctx)
 }
 
-func (b *bench) setUp(ctx context.Context, report *Report) error {
-	if slices.Contains(report.Systems, Pgkeel) {
-		_, _ = fmt.Fprintln(b.out, "creating pgkeel's cluster, and watching it idle")
-		cluster, cost, err := create(ctx, b.rig, rig.Shape{Name: "bench", Instances: 3, Major: Major})
-		if err != nil {
-			return err
-		}
-		report.Cost = &cost
-		b.contenders = append(b.contenders, &contender{system: pgkeel{b.rig, cluster}, name: Pgkeel})
-	}
-	if slices.Contains(report.Systems, Patroni) {
-		_, _ = fmt.Fprintln(b.out, "creating Patroni's cluster")
-		peer, err := deployPatroni(ctx, b.rig)
-		if err != nil {
-			return err
-		}
-		b.contenders = append(b.contenders, &contender{system: peer, name: Patroni})
-	}
-	if err := b.quiet(ctx); err != nil {
-		return err
-	}
-	for _, c := range b.contenders {
-		if err := c.prepare(ctx, b.rig, slices.Contains(report.Loads, Pgbench)); err != nil {
-			return err
+func (b *bench) measureAll(ctx context.Context, c *contender, report *Report) error {
+	for run := range report.Runs {
+		for _, load := range report.Loads {
+			for _, fault := range report.Faults {
+				sample, err := b.measure(ctx, c, fault, load)
+				if err != nil {
+					return b.rig.Explain(ctx, fmt.Errorf("%s, %s, %s: %w", c.entrance.service, fault.Name, load, err))
+				}
+				report.Samples = append(report.Samples, sample)
+				_, _ = fmt.Fprintf(b.out, "run %d  %-8s %-11s %-8s %6.3f s  %d lost  %s\n",
+					run+1, load, fault.Name, c.name, sample.Gap.Seconds(), sample.Lost, oneLine(sample.Steps))
+			}
 		}
 	}
 	return nil
+}
+
+func (b *bench) setUp(ctx context.Context, system string, report *Report) (*contender, error) {
+	c := &contender{name: system}
+	if system == Pgkeel {
+		_, _ = fmt.Fprintln(b.out, "creating pgkeel's cluster, and watching it idle")
+		cluster, cost, err := create(ctx, b.rig, rig.Shape{Name: "bench", Instances: 3, Major: Major})
+		if err != nil {
+			return nil, err
+		}
+		c.system, report.Cost = pgkeel{b.rig, cluster}, &cost
+	} else {
+		_, _ = fmt.Fprintln(b.out, "creating Patroni's cluster")
+		peer, err := deployPatroni(ctx, b.rig)
+		if err != nil {
+			return nil, err
+		}
+		c.system = peer
+	}
+	b.contenders = append(b.contenders, c)
+	if err := b.quiet(ctx); err != nil {
+		return nil, err
+	}
+	return c, c.prepare(ctx, b.rig, slices.Contains(report.Loads, Pgbench))
 }
 
 func (c *contender) prepare(ctx context.Context, r *rig.Rig, loaded bool) (err error) {
