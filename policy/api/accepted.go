@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"github.com/pgkeel/pgkeel/policy/bucket"
+)
 
 // AcceptedFormat is the version of Accepted as it is stored.
 const AcceptedFormat = 1
@@ -52,6 +56,10 @@ type Birth struct {
 	Allowed bool `json:"allowed,omitempty"`
 	// SystemID is the PostgreSQL system identifier that this cluster is known to have had.
 	SystemID string `json:"systemID,omitempty"`
+	// Bare is proof that no volume of an earlier life is left, so that the cluster may return from its backups.
+	Bare bool `json:"bare,omitempty"`
+	// Destroyed are the system identifiers of the earlier lives that were destroyed on purpose, and do not return.
+	Destroyed []string `json:"destroyed,omitempty"`
 	// Obstacle says why birth is not allowed, as a clause for people.
 	Obstacle string `json:"obstacle,omitempty"`
 }
@@ -64,12 +72,15 @@ const (
 	Switchover Action = "switchover" // move the primary to another instance
 	Restart    Action = "restart"    // restart one instance, or all in turn
 	Rebuild    Action = "rebuild"    // give one instance a new volume
+	TakeBackup Action = "backup"     // take a base backup now
+	Cutover    Action = "cutover"    // end a physical import, and serve
+	Restore    Action = "restore"    // take the data back to an earlier point
 	Promote    Action = "promote"    // go on without members that may hold the last commits
 	Destroy    Action = "destroy"    // delete the cluster and its data; sync does this itself
 )
 
 // NeedsToken says whether the action can lose data, and so must quote the token in the cluster's status file.
-func (a Action) NeedsToken() bool { return a == Promote || a == Destroy }
+func (a Action) NeedsToken() bool { return a == Restore || a == Promote || a == Destroy }
 
 // Request is an Operation on its way to heal.
 type Request struct {
@@ -85,6 +96,8 @@ type Request struct {
 	Since time.Time `json:"since,omitzero"`
 	// PoweredOff are the pods that a promote goes on without.
 	PoweredOff []string `json:"poweredOff,omitempty"`
+	// Target is the point that a restore goes back to.
+	Target bucket.Target `json:"target,omitzero"`
 	// Token is what the Operation quotes from the status file. sync has checked it before heal sees the Request.
 	Token string `json:"token,omitempty"`
 }

@@ -92,6 +92,8 @@ type Status struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Waiting says what waits for a maintenance window, and until when.
 	Waiting string `json:"waiting,omitempty"`
+	// Archive is what the bucket holds.
+	Archive *Archive `json:"archive,omitempty"`
 	// Instances are the pods.
 	Instances []Instance `json:"instances,omitempty"`
 	// ObservedGeneration is the generation of this object that the status answers.

@@ -20,6 +20,8 @@ type Health struct {
 	// Copies is how many instances hold each acknowledged commit.
 	Copies    int        `json:"copies,omitempty"`
 	Instances []Instance `json:"instances,omitempty"`
+	// Archive is what the bucket holds, while the spec has a backup.
+	Archive *Archive `json:"archive,omitempty"`
 	// Warnings say what needs a person before it becomes a problem, and Waiting what waits for a maintenance window.
 	Warnings []string `json:"warnings,omitempty"`
 	Waiting  string   `json:"waiting,omitempty"`

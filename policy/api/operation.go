@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgkeel/pgkeel/policy/bucket"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -34,7 +35,9 @@ type OperationSpec struct {
 	Instance string `json:"instance,omitempty"`
 	// PoweredOff are the pods that a promote goes on without. Their machines must be off.
 	PoweredOff []string `json:"poweredOff,omitempty"`
-	// Token is the one in the cluster's status file, for promote and destroy.
+	// Target is the point that a restore goes back to.
+	Target bucket.Target `json:"target,omitzero"`
+	// Token is the one in the cluster's status file, for restore, promote and destroy.
 	Token string `json:"token,omitempty"`
 	// Expires is the time after which the Operation no longer starts.
 	Expires time.Time `json:"expires"`
@@ -50,7 +53,11 @@ func (o Operation) Cluster() names.Cluster {
 func (o Operation) Request() Request {
 	s := o.Spec
 	off := slices.Compact(slices.Sorted(slices.Values(s.PoweredOff)))
-	sum := sha256.Sum256(fmt.Appendln(nil, o.Cluster(), o.Metadata.Name, s.Action, s.Instance, s.Expires.Unix(), off, s.Token))
+	meaning := fmt.Appendln(nil, o.Cluster(), o.Metadata.Name, s.Action, s.Instance, s.Expires.Unix(), off, s.Token)
+	if s.Target.Time = s.Target.Time.UTC(); s.Action == Restore {
+		meaning = fmt.Appendln(meaning, s.Target)
+	}
+	sum := sha256.Sum256(meaning)
 	return Request{
 		ID:         hex.EncodeToString(sum[:8]),
 		Name:       o.Metadata.Name,
@@ -58,6 +65,7 @@ func (o Operation) Request() Request {
 		Instance:   s.Instance,
 		Expires:    s.Expires.UTC(),
 		PoweredOff: off,
+		Target:     s.Target,
 		Token:      s.Token,
 	}
 }

@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pgkeel/pgkeel/policy/inside"
 	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/origin"
 )
 
 // The defaults of a Spec.
@@ -43,6 +45,27 @@ type Spec struct {
 	// +kubebuilder:validation:Enum=orphan;destroy
 	WhenRemoved Fate `json:"whenRemoved,omitempty"`
 
+	// Backup turns on WAL archiving and base backups.
+	Backup *Backup `json:"backup,omitempty"`
+
+	origin.Origin   `json:",inline"`
+	inside.Contents `json:",inline"`
+
+	// TLS is a server certificate of your own, in place of pgkeel's.
+	TLS *TLS `json:"tls,omitempty"`
+	// Services are further Services, by their names.
+	Services map[string]Service `json:"services,omitempty"`
+	// NetworkPolicy, if present, closes the pods to all but pgkeel and the clients that it names.
+	NetworkPolicy *NetworkPolicy `json:"networkPolicy,omitempty"`
+	// Pooler runs PgBouncer in front of the primary.
+	Pooler *Pooler `json:"pooler,omitempty"`
+	// SecretLabels are further labels of the connection Secrets.
+	SecretLabels map[string]string `json:"secretLabels,omitempty"`
+	// SecretAnnotations are those of the connection Secrets.
+	SecretAnnotations map[string]string `json:"secretAnnotations,omitempty"`
+
+	// ServiceAccountName is that of the pods, for a cloud identity. They get no Kubernetes token.
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// NodeSelector holds the labels that an instance's node must have.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// Tolerations are those of the pods, by a name of your choice.
@@ -115,6 +138,8 @@ type Postgres struct {
 	Image string `json:"image"`
 	// Parameters are PostgreSQL settings by name.
 	Parameters map[string]Value `json:"parameters,omitempty"`
+	// Preload names the libraries to load at start, each set to true. They load in the order of their names.
+	Preload map[string]bool `json:"preload,omitempty"`
 	// HBA holds lines of pg_hba.conf by name. They apply in the order of their names, after pgkeel's own and
 	// before the rule that admits any client with TLS and a password.
 	HBA map[string]string `json:"hba,omitempty"`

@@ -30,6 +30,12 @@ func (c Cluster) Headless() string { return c.Name + "-headless" }
 // AppSecret holds what an application needs to connect.
 func (c Cluster) AppSecret() string { return c.Name + "-app" }
 
+// Keyring is the Secret in which the pods find every secret that the spec refers to.
+func (c Cluster) Keyring() string { return c.Name + "-keyring" }
+
+// Pooler is the name of PgBouncer's Deployment and Service.
+func (c Cluster) Pooler() string { return c.Name + "-pooler" }
+
 // CASecret holds the cluster's certificate authority. No database pod mounts it.
 func (c Cluster) CASecret() string { return c.Name + "-ca" }
 
@@ -124,6 +130,7 @@ const (
 	KeyCert     = "tls.crt"
 	KeyKey      = "tls.key"
 	KeyPassword = "password"
+	KeyRing     = "keyring.json"
 )
 
 // The common names of the two kinds of certificate that a cluster's authority signs.
@@ -132,6 +139,9 @@ const (
 	MemberIdentity     = "pgkeel_member"
 	ControllerIdentity = "pgkeel_controller"
 )
+
+// PoolerRole is the PostgreSQL role with which PgBouncer looks passwords up.
+const PoolerRole = "pgkeel_pooler"
 
 // App is both the application's database and the role that owns it.
 const App = "app"
@@ -147,11 +157,13 @@ const (
 	WALDir  = "/var/lib/pgkeel-wal" // the WAL claim, if there is one
 	RunDir  = "/run/pgkeel"         // in memory: PostgreSQL's socket and configuration
 	TLSDir  = "/etc/pgkeel/tls"     // Cluster.TLSSecret
+	RingDir = "/etc/pgkeel/keyring" // Cluster.Keyring
 	AppDir  = "/etc/pgkeel/app"     // Cluster.AppSecret
 
 	PostgresPort = 5432
 	AgentPort    = 7432 // mutual TLS
 	ProbePort    = 7433 // plain HTTP, ReadyPath only
+	MetricsPort  = 9187 // plain HTTP, /metrics
 	ReadyPath    = "/ready"
 
 	EnvNamespace = "PGKEEL_NAMESPACE"
@@ -161,8 +173,9 @@ const (
 	EnvMemory    = "PGKEEL_MEMORY" // the container's memory limit in bytes, if it has one
 )
 
-// Where the pgkeel image holds its two programs.
+// Where the pgkeel image holds its programs.
 const (
-	ImageCommand = "/usr/local/bin/pgkeel"
-	ImageAgent   = "/usr/local/bin/pgkeel-agent"
+	ImageCommand  = "/usr/local/bin/pgkeel"
+	ImageAgent    = "/usr/local/bin/pgkeel-agent"
+	ImageArchiver = "/usr/local/bin/pgkeel-archiver"
 )
