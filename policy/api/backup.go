@@ -44,3 +44,14 @@ type Archive struct {
 	// Failing says why WAL is not reaching the bucket.
 	Failing string `json:"failing,omitempty"`
 }
+
+// Verification is how the restore of a backup into a scratch pod went.
+type Verification struct {
+	// Time is when it ended.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	Time      time.Time `json:"time"`
+	Succeeded bool      `json:"succeeded"`
+	// Message says what was checked, or what is wrong.
+	Message string `json:"message,omitempty"`
+}
