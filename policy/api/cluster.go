@@ -94,6 +94,8 @@ type Status struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Archive is what the bucket holds.
 	Archive *Archive `json:"archive,omitempty"`
+	// Verification is the last check of a backup.
+	Verification *Verification `json:"verification,omitempty"`
 	// Instances are the pods.
 	Instances []Instance `json:"instances,omitempty"`
 	// ObservedGeneration is the generation of this object that the status answers.

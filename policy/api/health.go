@@ -63,6 +63,8 @@ type Instance struct {
 	Progress int `json:"progress,omitempty"`
 	// Foreign says that its volume holds data that is not this cluster's.
 	Foreign bool `json:"foreign,omitempty"`
+	// Blank says that its agent has found no data on its volume.
+	Blank bool `json:"blank,omitempty"`
 	// Repaired is when its data last came by a rewind or a clone.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=string
