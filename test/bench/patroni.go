@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pgkeel/pgkeel/test/lab"
+	"github.com/pgkeel/pgkeel/test/lab/image"
 	"github.com/pgkeel/pgkeel/test/ledger"
 	"github.com/pgkeel/pgkeel/test/rig"
 )
@@ -31,7 +32,7 @@ type patroni struct {
 }
 
 func deployPatroni(ctx context.Context, r *rig.Rig) (*patroni, error) {
-	archive, err := lab.PatroniImage(ctx)
+	archive, err := lab.Image(ctx, image.Patroni)
 	if err != nil {
 		return nil, err
 	}

@@ -1,22 +1,21 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/pgkeel/pgkeel/test/routine"
 )
 
-// TestRoutineChanges plays a reload, a rollout and a full disk. The command routine plays them all.
+// TestRoutineChanges plays the quick scenarios. The command routine plays them all.
 func TestRoutineChanges(t *testing.T) {
+	const abreast = 3
+	quick := slices.DeleteFunc(routine.Catalogue(), func(s routine.Scenario) bool { return !s.Quick })
 	suite := &routine.Suite{Rig: installed(t)}
-	scenarios, err := routine.Choose("reload,restart-parameter,data-disk-full")
-	must(t, err)
-	for _, scenario := range scenarios {
-		t.Run(scenario.Name, func(t *testing.T) {
-			t.Parallel()
-			result := suite.Play(t.Context(), scenario)
+	suite.Run(t.Context(), quick, abreast, func(result routine.Result) {
+		t.Run(result.Scenario, func(t *testing.T) {
 			must(t, result.Err)
 			t.Log(result)
 		})
-	}
+	})
 }

@@ -18,6 +18,16 @@ import (
 
 const apiServer = "apiserver"
 
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata, userGroups: ["system:serviceaccounts"]}]
+`
+
+// AuditLog is the file in which the API server lists what service accounts have asked of it, as lines of JSON.
+// The lab's own daemons use none.
+func (l *Lab) AuditLog() string { return l.logFile("audit") }
+
 // writeCredentials makes one key pair, which serves TLS and signs tokens, and one administrator, whom every daemon acts as.
 func (l *Lab) writeCredentials() error {
 	chain, key, err := cert.GenerateSelfSignedCertKey(HubIP, []net.IP{net.ParseIP(apiServiceIP)}, []string{"kubernetes.default.svc"})
@@ -26,6 +36,7 @@ func (l *Lab) writeCredentials() error {
 	}
 	token := rand.Text()
 	return errors.Join(
+		os.WriteFile(l.path("audit.yaml"), []byte(auditPolicy), 0o644),
 		os.WriteFile(l.path("tls.crt"), chain, 0o644),
 		os.WriteFile(l.path("tls.key"), key, 0o600),
 		os.WriteFile(l.path("tokens.csv"), []byte(token+",admin,admin,system:masters\n"), 0o600),
@@ -113,7 +124,8 @@ func (l *Lab) StartAPI(ctx context.Context) error {
 			"--tls-cert-file", crt, "--tls-private-key-file", key, "--token-auth-file", l.path("tokens.csv"),
 			"--authorization-mode=RBAC", "--service-cluster-ip-range", serviceNetwork, "--enable-aggregator-routing",
 			"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file", key,
-			"--service-account-signing-key-file", key, "--kubelet-preferred-address-types=InternalIP")
+			"--service-account-signing-key-file", key, "--kubelet-preferred-address-types=InternalIP",
+			"--audit-policy-file", l.path("audit.yaml"), "--audit-log-path", l.AuditLog(), "--audit-log-maxsize=1000")
 		if err != nil {
 			return err
 		}

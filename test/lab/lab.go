@@ -59,20 +59,12 @@ func PostgresBin(ctx context.Context, major int) (string, error) {
 	return tools.PostgresBin(ctx, major)
 }
 
-// PostgresImage is the archive of the image postgres:<major>, which is laid out like the official one.
-func PostgresImage(ctx context.Context, major int) (string, error) {
+// Image is the archive of one of the lab's images, such as postgres:18. Package image names the others.
+func Image(ctx context.Context, tag string) (string, error) {
 	if err := Install(ctx, nil); err != nil {
 		return "", err
 	}
-	return image.Postgres(ctx, major)
-}
-
-// PatroniImage is the archive of the image patroni:15.
-func PatroniImage(ctx context.Context) (string, error) {
-	if err := Install(ctx, nil); err != nil {
-		return "", err
-	}
-	return image.Patroni(ctx)
+	return image.Named(ctx, tag)
 }
 
 func newLab(s state) *Lab {

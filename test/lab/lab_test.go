@@ -99,7 +99,7 @@ func TestDownRemovesAKeptLab(t *testing.T) {
 }
 
 func startOwner(t *testing.T) *os.Process {
-	image, err := lab.PostgresImage(t.Context(), 18)
+	image, err := lab.Image(t.Context(), "postgres:18")
 	must(t, err)
 	owner := exec.Command(os.Args[0], ownerFlag, image)
 	_, err = owner.StdinPipe()

@@ -47,18 +47,12 @@ func SSHServer(t testing.TB) string {
 	return dir
 }
 
-// Tool asks for a program, such as etcd, kube-apiserver, helm or git, and returns its path.
+// Tool asks for a program, such as etcd, kube-apiserver, helm, git, weed, promtool or pgbouncer, and returns its path.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	if path, ok := tools.Find(name); ok {
-		return path
-	}
-	if err := tools.InstallConda(t.Context(), t.Output()); err != nil {
-		missing(t, fmt.Errorf("%s is not installed: %w", name, err))
-	}
-	path, ok := tools.Find(name)
-	if !ok {
-		missing(t, fmt.Errorf("%s is not installed", name))
+	path, err := tools.Fetch(t.Context(), name)
+	if err != nil {
+		missing(t, err)
 	}
 	return path
 }

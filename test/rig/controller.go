@@ -12,19 +12,14 @@ import (
 
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/test/lab"
+	"github.com/pgkeel/pgkeel/test/lab/image"
 )
 
 const (
-	// Namespace holds every cluster.
-	Namespace = "prod"
-	// SystemNamespace holds the controller.
-	SystemNamespace = "pgkeel-system"
 	// Release names the Helm release and its Deployment.
 	Release = "pgkeel"
 	// Replicas is how many controller pods there are.
 	Replicas = 2
-	// Tag is that of the image pgkeel.
-	Tag = "dev"
 
 	controllerSelector = "app.kubernetes.io/name=pgkeel"
 )
@@ -32,58 +27,72 @@ const (
 const restrictedNamespace = `apiVersion: v1
 kind: Namespace
 metadata:
-  name: ` + Namespace + `
+  name: %s
   labels: {pod-security.kubernetes.io/enforce: restricted}
 `
 
-func (r *Rig) image() string { return filepath.Join(r.Root, "dist", "pgkeel-image.tar") }
+// Build is a chart and the image that goes with it.
+type Build struct {
+	// Chart is a folder or a package, and Image an archive.
+	Chart, Image string
+}
 
+// install leaves an installed default site alone unless it is to reload. A named one always gets the latest build.
 func (r *Rig) install(ctx context.Context, reload bool) error {
 	_, err := r.Kube.AppsV1().Deployments(SystemNamespace).Get(ctx, Release, metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(err):
-		err = r.installChart(ctx)
-	case err == nil && reload:
-		err = r.reinstall(ctx)
+	case apierrors.IsNotFound(err), err == nil && (reload || Site != ""):
+		r.say("installing %s with Helm, and the image pgkeel:%s", filepath.Base(r.Build.Chart), r.Tag)
+		replace := err == nil && reload
+		if err = r.Install(ctx, r.Build); err == nil && replace {
+			err = r.replacePods(ctx)
+		}
 	}
 	if err != nil {
 		return err
 	}
-	return r.AwaitControllers(ctx)
+	return r.AwaitRelease(ctx)
 }
 
-func (r *Rig) installChart(ctx context.Context) error {
-	r.say("loading the image pgkeel:dev")
-	if err := r.Lab.Load(ctx, r.image()); err != nil {
+// Install installs a build or upgrades to it, and does not wait. Values are further ones for helm's --set.
+func (r *Rig) Install(ctx context.Context, b Build, values ...string) error {
+	name, _, err := image.Identify(b.Image)
+	if err != nil {
 		return err
 	}
-	r.say("installing charts/pgkeel with Helm")
-	return r.InstallRelease(ctx, Tag)
-}
-
-// InstallRelease installs or upgrades the chart with that tag of the image, and does not wait.
-func (r *Rig) InstallRelease(ctx context.Context, tag string) error {
-	if err := r.Apply(ctx, restrictedNamespace); err != nil {
+	if err := errors.Join(r.LoadOnce(ctx, b.Image), r.Apply(ctx, fmt.Sprintf(restrictedNamespace, Namespace))); err != nil {
 		return err
 	}
-	_, err := Output(r.Lab.Command(ctx, lab.Tool("helm"), "upgrade", "--install", Release, filepath.Join(r.Root, "charts", "pgkeel"),
-		"--namespace", SystemNamespace, "--create-namespace",
-		"--set", "git.url="+GitURL+",git.branch="+sourceBranch+",git.path="+Path+",git.interval=1s",
-		"--set", "namespaces={"+Namespace+"},image.repository=pgkeel,image.tag="+tag))
+	repository, tag, _ := strings.Cut(name, ":")
+	args := []string{
+		"upgrade", "--install", Release, b.Chart, "--namespace", SystemNamespace, "--create-namespace",
+		"--set", "git.url=" + GitURL + ",git.branch=" + sourceBranch + ",git.path=" + Path + ",git.interval=1s",
+		"--set", "namespaces={" + Namespace + "},image.repository=" + repository + ",image.tag=" + tag,
+	}
+	if Site == "" {
+		args = append(args, "--take-ownership", "--force-conflicts") // a named site may have brought the CRD
+	} else {
+		values = append([]string{"crd.install=false"}, values...)
+		err = r.shareCRD(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, value := range values {
+		args = append(args, "--set", value)
+	}
+	_, err = Output(r.Lab.Command(ctx, lab.Tool("helm"), args...))
 	return err
 }
 
 // UninstallRelease uninstalls the chart, and does not wait.
 func (r *Rig) UninstallRelease(ctx context.Context) error {
-	_, err := Output(r.Lab.Command(ctx, lab.Tool("helm"), "uninstall", Release, "--namespace", SystemNamespace))
+	_, err := Output(r.Lab.Command(ctx, lab.Tool("helm"), "uninstall", Release, "--namespace", SystemNamespace, "--ignore-not-found"))
 	return err
 }
 
-// reinstall replaces the pods itself, because the image's name stays the same and nothing else would.
-func (r *Rig) reinstall(ctx context.Context) error {
-	if err := r.installChart(ctx); err != nil {
-		return err
-	}
+// replacePods is for an image whose name has stayed the same, so that nothing else would.
+func (r *Rig) replacePods(ctx context.Context) error {
 	r.say("restarting the controllers and the databases")
 	_, err := r.Kubectl(ctx, "delete", "pods", "--namespace", SystemNamespace, "--selector", controllerSelector, "--grace-period=1")
 	if err != nil {
@@ -91,6 +100,14 @@ func (r *Rig) reinstall(ctx context.Context) error {
 	}
 	_, err = r.Kubectl(ctx, "delete", "pods", "--namespace", Namespace, "--selector", names.LabelCluster, "--grace-period=2")
 	return err
+}
+
+// AwaitRelease waits until the controllers are those of the latest Install, and one leads.
+func (r *Rig) AwaitRelease(ctx context.Context) error {
+	if _, err := r.Kubectl(ctx, "rollout", "status", "deployment", Release, "--namespace", SystemNamespace, "--timeout", Long.String()); err != nil {
+		return r.Explain(ctx, err)
+	}
+	return r.AwaitControllers(ctx)
 }
 
 // Controllers lists the controller's pods, each with its heal container.

@@ -84,7 +84,7 @@ func (r *Rig) Explain(ctx context.Context, cause error) error {
 			shown += fmt.Sprintf("\n--- %s\n%s\n", s.title, s.text)
 		}
 	}
-	report := filepath.Join(filepath.Dir(r.Lab.Dir), "reports", time.Now().Format("20060102-150405.000")+".txt")
+	report := filepath.Join(filepath.Dir(r.Lab.Dir), "reports", Namespace+time.Now().Format("-20060102-150405.000")+".txt")
 	if err := write(report, []byte(saved)); err != nil {
 		fmt.Fprintln(os.Stderr, "saving the report:", err)
 	}
@@ -98,7 +98,7 @@ func (r *Rig) sections(ctx context.Context) []*section {
 	sections := []*section{
 		{title: "nodes", read: kubectl("get", "nodes")},
 		{title: "pods", read: kubectl("get", "pods", "--all-namespaces", "--output=wide", "--label-columns", names.LabelRole)},
-		{title: "events", lengthy: true, read: kubectl("get", "events", "--all-namespaces", "--sort-by=.lastTimestamp")},
+		{title: "events", lengthy: true, read: kubectl("get", "events", "--namespace", Namespace, "--sort-by=.lastTimestamp")},
 		{title: "status commits", lengthy: true, read: r.statusSubjects},
 	}
 	// If these lists cannot be had, the sections above say why.
@@ -112,9 +112,11 @@ func (r *Rig) sections(ctx context.Context) []*section {
 			}
 		}
 	}
-	if pods, err := r.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{}); err == nil {
-		for _, pod := range pods.Items {
-			sections = append(sections, r.logSections(pod)...)
+	for _, namespace := range []string{Namespace, SystemNamespace, metav1.NamespaceDefault} {
+		if pods, err := r.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{}); err == nil {
+			for _, pod := range pods.Items {
+				sections = append(sections, r.logSections(pod)...)
+			}
 		}
 	}
 	return sections

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/pgkeel/pgkeel/test/lab"
+	"github.com/pgkeel/pgkeel/test/lab/tools"
 )
 
 const (
@@ -41,27 +42,40 @@ type Commit struct{ Hash, Subject, Body string }
 
 func (r *Rig) openGit(ctx context.Context) (*Git, error) {
 	dir := filepath.Join(r.Lab.Dir, "git")
-	g := &Git{Clone: filepath.Join(dir, "clone"), bare: filepath.Join(dir, repository)}
-	if _, err := os.Stat(g.Clone); err == nil {
-		return g, nil
+	g := &Git{Clone: filepath.Join(dir, siteName("clone", "-clone")), bare: filepath.Join(dir, repository)}
+	if _, err := os.Stat(g.Clone); err != nil {
+		if err := g.create(ctx); err != nil {
+			return nil, err
+		}
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	if err := g.create(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.Lab.Spawn("git", self, serveGit, dir); err != nil {
-		return nil, err
-	}
-	return g, r.Await(ctx, "the Git server", Short, func(ctx context.Context) error {
-		conn, err := r.Lab.Dial(ctx, "tcp", gitAddress)
+	return g, r.serve(ctx, "git", gitAddress, serveGit, dir)
+}
+
+// serve runs this program again as a daemon that all sites share, unless one listens at that address.
+func (r *Rig) serve(ctx context.Context, name, address string, args ...string) error {
+	listens := func(ctx context.Context) error {
+		conn, err := r.Lab.Dial(ctx, "tcp", address)
 		if err != nil {
 			return err
 		}
 		return conn.Close()
-	})
+	}
+	turn, err := tools.Lock(filepath.Join(r.Lab.Dir, name+".lock"))
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	if listens(ctx) == nil {
+		return nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := r.Lab.Spawn(name, append([]string{self}, args...)...); err != nil {
+		return err
+	}
+	return r.Await(ctx, "the "+name+" server", Short, listens)
 }
 
 func (g *Git) create(ctx context.Context) error {

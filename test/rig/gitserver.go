@@ -15,11 +15,7 @@ import (
 const (
 	gitPort    = "8418"
 	gitAddress = lab.HubIP + ":" + gitPort
-	repository = "fleet.git"
-	// GitURL is the repository as pods reach it.
-	GitURL = "http://" + gitAddress + "/" + repository
-
-	serveGit = "serve-git"
+	serveGit   = "serve-git"
 )
 
 // serveGitIfAsked turns this process into the Git server, which is a process of its own so as to last as long as the lab.

@@ -3,10 +3,12 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +20,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pgkeel/pgkeel/test/lab"
+	"github.com/pgkeel/pgkeel/test/lab/image"
+	"github.com/pgkeel/pgkeel/test/lab/tools"
 )
 
 // Options say what a suite needs of the rig.
@@ -28,6 +32,8 @@ type Options struct {
 	Keep bool
 	// Reload puts the latest image and chart into a lab that is already installed, and restarts what ran the old.
 	Reload bool
+	// Build is what to install. The default is charts/pgkeel and what `make image` wrote.
+	Build Build
 	// Bare leaves pgkeel out.
 	Bare bool
 	// Progress is told what takes time.
@@ -42,6 +48,9 @@ type Rig struct {
 	Kube kubernetes.Interface
 	// Root is the checkout of pgkeel.
 	Root string
+	// Build is the one that Open installed, and Tag that of its image.
+	Build Build
+	Tag   string
 	// Patience, if set, shortens every longer wait.
 	Patience time.Duration
 
@@ -61,10 +70,18 @@ func Open(ctx context.Context, o Options) (*Rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rig{Root: root, progress: o.Progress}
-	if _, err := os.Stat(r.image()); err != nil && !o.Bare {
+	r := &Rig{Root: root, progress: o.Progress, Build: Build{
+		Chart: cmp.Or(o.Build.Chart, filepath.Join(root, "charts", "pgkeel")),
+		Image: cmp.Or(o.Build.Image, filepath.Join(root, "dist", "pgkeel-image.tar")),
+	}}
+	if err := checkSite(); err != nil {
+		return nil, err
+	}
+	name, _, err := image.Identify(r.Build.Image)
+	if err != nil && !o.Bare {
 		return nil, fmt.Errorf("run `make image` first: %w", err)
 	}
+	_, r.Tag, _ = strings.Cut(name, ":")
 	if r.Lab, err = lab.Attach(); errors.Is(err, lab.ErrDown) {
 		r.Lab, err = lab.Up(ctx, lab.Options{Keep: o.Keep, Progress: o.Progress})
 		r.owned = !o.Keep
@@ -101,12 +118,7 @@ func (r *Rig) equip(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	for _, major := range o.Majors {
-		r.say("loading the image postgres:%d", major)
-		archive, err := lab.PostgresImage(ctx, major)
-		if err != nil {
-			return err
-		}
-		if err := r.LoadOnce(ctx, archive); err != nil {
+		if err := r.LoadImage(ctx, fmt.Sprintf("postgres:%d", major)); err != nil {
 			return err
 		}
 	}
@@ -116,16 +128,26 @@ func (r *Rig) equip(ctx context.Context, o Options) (err error) {
 	return r.install(ctx, o.Reload)
 }
 
-// LoadOnce loads an image that never changes, unless this lab has had it.
-func (r *Rig) LoadOnce(ctx context.Context, archive string) error {
-	mark := filepath.Join(r.Lab.Dir, "loaded-"+filepath.Base(archive))
-	if _, err := os.Stat(mark); err == nil {
-		return nil
-	}
-	if err := r.Lab.Load(ctx, archive); err != nil {
+// LoadImage builds and loads one of the lab's images, unless this lab has it.
+func (r *Rig) LoadImage(ctx context.Context, tag string) error {
+	archive, err := lab.Image(ctx, tag)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(mark, nil, 0o600)
+	return r.LoadOnce(ctx, archive)
+}
+
+// LoadOnce loads an archive's image, unless it is the one that this lab has under that name.
+func (r *Rig) LoadOnce(ctx context.Context, archive string) error {
+	tag, id, err := image.Identify(archive)
+	if err != nil {
+		return err
+	}
+	mark := filepath.Join(r.Lab.Dir, "loaded", url.PathEscape(tag))
+	return tools.Cache(mark, []string{id}, func() error {
+		r.say("loading the image %s", tag)
+		return errors.Join(r.Lab.Load(ctx, archive), os.WriteFile(mark, nil, 0o600))
+	})
 }
 
 // Kubectl runs kubectl as the administrator, and returns what it printed.

@@ -6,8 +6,8 @@ import (
 	"github.com/pgkeel/pgkeel/test/rig"
 )
 
-// accidents are deletions in Kubernetes, after which the same volumes and rows must be there.
-var accidents = []Scenario{
+// These are deletions in Kubernetes, after which the same volumes and rows must be there.
+var _ = register([]Scenario{
 	{Name: "statefulset-deleted", spec: "instances: 2", play: func(s *scene) {
 		volumes := s.volumes()
 		s.Kubectl("delete", "statefulset", s.Cluster.Name, "--namespace", rig.Namespace)
@@ -25,7 +25,7 @@ var accidents = []Scenario{
 	}},
 	{Name: "release-deleted", Alone: true, spec: "instances: 2", play: func(s *scene) {
 		volumes := s.volumes()
-		s.OnLift(func() { s.install(rig.Tag) })
+		s.OnLift(func() { s.install() })
 		s.Do(func() error { return s.Rig.UninstallRelease(s.Ctx) })
 		s.Await("the controllers to go", func(ctx context.Context) error {
 			pods, err := s.Rig.Controllers(ctx)
@@ -42,7 +42,7 @@ var accidents = []Scenario{
 	}},
 	{Name: "namespace-deleted", Alone: true, play: func(s *scene) {
 		volumes := s.volumes()
-		s.OnLift(func() { s.install(rig.Tag) }) // the chart's roles go with the namespace
+		s.OnLift(func() { s.install() }) // the chart's roles go with the namespace
 		s.Kubectl("delete", "namespace", rig.Namespace, "--timeout", rig.Long.String())
 		s.Lift()
 		s.midway()
@@ -53,12 +53,12 @@ var accidents = []Scenario{
 		s.expectSameVolumes(volumes)
 		s.said("Ready")
 	}},
-}
+})
 
-func (s *scene) install(tag string) {
-	s.Do(func() error { return s.Rig.InstallRelease(s.Ctx, tag) })
-	s.Kubectl("rollout", "status", "deployment", rig.Release, "--namespace", rig.SystemNamespace, "--timeout", rig.Short.String())
-	s.Do(func() error { return s.Rig.AwaitControllers(s.Ctx) })
+// install puts the release in place with these further values, and waits for it. The scenario must run Alone.
+func (s *scene) install(values ...string) {
+	s.Do(func() error { return s.Rig.Install(s.Ctx, s.Rig.Build, values...) })
+	s.Do(func() error { return s.Rig.AwaitRelease(s.Ctx) })
 }
 
 func (s *scene) awaitObject() {

@@ -14,10 +14,10 @@ import (
 	"github.com/pgkeel/pgkeel/test/rig"
 )
 
-// changes are those of the spec that are about neither storage nor the order of restarts.
-var changes = []Scenario{
+// These changes of the spec are about neither storage nor the order of restarts.
+var _ = register([]Scenario{
 	{Name: "scaling", spec: "{instances: 1, storage: {size: 512Mi}}", play: (*scene).scale},
-	{Name: "reload", spec: "instances: 2", play: (*scene).reload},
+	{Name: "reload", Quick: true, spec: "instances: 2", play: (*scene).reload},
 	// The good parameter beside it needs a restart, which must not happen either.
 	{Name: "rejected-value", spec: "instances: 2", play: func(s *scene) {
 		started := s.started()
@@ -43,7 +43,7 @@ var changes = []Scenario{
 		s.roll("resources: {limits: {memory: 384Mi}}")
 		s.awaitValue(s.Pods(), "SHOW shared_buffers", "96MB")
 	}},
-}
+})
 
 func (s *scene) scale() {
 	for _, instances := range []int{3, 5, 2, 1, 0, 3} {

@@ -18,9 +18,9 @@ import (
 
 const withWAL = "storage: {size: 512Mi, wal: {size: 512Mi}}"
 
-// disks are about space, the WAL volume and speed.
-var disks = []Scenario{
-	{Name: "data-disk-full", spec: "storage: {size: 512Mi}", play: func(s *scene) {
+// These are about space, the WAL volume and speed.
+var _ = register([]Scenario{
+	{Name: "data-disk-full", Quick: true, spec: "storage: {size: 512Mi}", play: func(s *scene) {
 		s.runOutOfSpace(names.DataVolume, "storage.size", "storage: {size: 1Gi}")
 	}},
 	{Name: "wal-disk-full", spec: withWAL, play: func(s *scene) {
@@ -77,7 +77,7 @@ var disks = []Scenario{
 	{Name: "nfs-class", spec: "{instances: 1, storage: {provisioner: " + lab.Provisioner + ", parameters: {protocol: nfs}}}", play: func(s *scene) {
 		s.awaitWarning("NFS", "fsync")
 	}},
-}
+})
 
 // runOutOfSpace fills a kind of volume. Status must name the field to raise, and the commit that does must be enough.
 func (s *scene) runOutOfSpace(kind, field, cure string) {

@@ -8,8 +8,8 @@ import (
 	"github.com/pgkeel/pgkeel/test/lab"
 )
 
-// moves are the changes of a volume's size or class.
-var moves = []Scenario{
+// These are the changes of a volume's size or class.
+var _ = register([]Scenario{
 	{Name: "grow", spec: "{instances: 2, storage: {size: 512Mi}}", play: func(s *scene) {
 		volumes := s.volumes()
 		s.change("storage: {size: 1Gi}")
@@ -58,7 +58,7 @@ var moves = []Scenario{
 		})
 		s.refused("storage: {size: 512Mi}", "spec.storage", "would not fit")
 	}},
-}
+})
 
 // move commits a change that gives every instance a new volume, and frees the old ones.
 func (s *scene) move(change string) {

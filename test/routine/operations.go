@@ -10,8 +10,8 @@ import (
 	"github.com/pgkeel/pgkeel/test/rig"
 )
 
-// operations have no scenario in which a destroy succeeds, because every scenario ends with one.
-var operations = []Scenario{
+// Operations have no scenario in which a destroy succeeds, because every scenario ends with one.
+var _ = register([]Scenario{
 	{Name: "restart", play: func(s *scene) {
 		standby := s.Standbys[0]
 		s.operate(api.Restart, "instance: "+standby.Name)
@@ -35,8 +35,8 @@ var operations = []Scenario{
 		s.said(s.request(api.Destroy, s.token()), "failed")
 		s.expectUndisturbed()
 	}},
-	{Name: "promote", Alone: true, spec: "instances: 2", play: (*scene).promoteStaleStandby},
-}
+	{Name: "promote", WholeLab: true, spec: "instances: 2", play: (*scene).promoteStaleStandby},
+})
 
 // request pushes an Operation and returns its name.
 func (s *scene) request(action api.Action, fields ...string) (name string) {

@@ -18,7 +18,7 @@ import (
 	"github.com/pgkeel/pgkeel/test/rig"
 )
 
-var replicas = []Scenario{
+var _ = register([]Scenario{
 	{Name: "replica-fails", play: func(s *scene) {
 		standby, volumes := s.Standbys[0], s.volumes()
 		processes := s.Freeze(standby, rig.Everything)
@@ -66,8 +66,8 @@ var replicas = []Scenario{
 	}},
 	{Name: "slots-17", spec: `postgres: {image: "postgres:17", parameters: {wal_level: logical}}`, play: (*scene).failOverWithSlots},
 	{Name: "slots-18", spec: `postgres: {parameters: {wal_level: logical}}`, play: (*scene).failOverWithSlots},
-	{Name: "node-gone", Alone: true, spec: "rebuildAfter: 5s", play: (*scene).loseNode},
-}
+	{Name: "node-gone", WholeLab: true, spec: "rebuildAfter: 5s", play: (*scene).loseNode},
+})
 
 // awaitOut waits until a standby has left the read Services, with a commit that says so and writes that go on.
 func (s *scene) awaitOut(standby rig.Pod) {

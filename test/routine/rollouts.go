@@ -17,9 +17,9 @@ import (
 	"github.com/pgkeel/pgkeel/test/rig"
 )
 
-// rollouts are the changes that restart instances.
-var rollouts = []Scenario{
-	{Name: "restart-parameter", play: func(s *scene) {
+// These are the changes that restart instances.
+var _ = register([]Scenario{
+	{Name: "restart-parameter", Quick: true, play: func(s *scene) {
 		s.rollParameter("postgres: {parameters: {shared_buffers: 48MB}}")
 		s.awaitValue(s.Pods(), "SHOW shared_buffers", "48MB")
 	}},
@@ -33,9 +33,9 @@ var rollouts = []Scenario{
 		s.expectPods("the new image", func(p *corev1.Pod) bool { return p.Spec.Containers[0].Image == "postgres:18.99" })
 	}},
 	{Name: "new-pgkeel", Alone: true, play: func(s *scene) {
-		s.Do(func() error { return s.Rig.Lab.Tag(s.Ctx, "pgkeel:"+rig.Tag, "next") })
-		s.OnLift(func() { s.install(rig.Tag) })
-		s.Do(func() error { return s.Rig.InstallRelease(s.Ctx, "next") })
+		s.Do(func() error { return s.Rig.Lab.Tag(s.Ctx, "pgkeel:"+s.Rig.Tag, "next") })
+		s.OnLift(func() { s.install() })
+		s.Do(func() error { return s.Rig.Install(s.Ctx, s.Rig.Build, "image.tag=next") })
 		s.midway()
 		s.awaitRollout()
 		s.expectPods("the new agent", func(p *corev1.Pod) bool { return p.Spec.InitContainers[0].Image == "pgkeel:next" })
@@ -60,7 +60,7 @@ var rollouts = []Scenario{
 		s.awaitValue(s.Pods(), "SHOW shared_buffers", "48MB")
 	}},
 	{Name: "maintenance", play: (*scene).awaitWindow},
-}
+})
 
 // roll commits a change that must go through the instances in the proper way.
 func (s *scene) roll(change string) {

@@ -24,19 +24,34 @@ var Majors = []int{17, 18}
 // Scenario is one named case.
 type Scenario struct {
 	Name string
-	// Alone says that it disturbs nodes, the namespace or the release, so that nothing may run beside it.
+	// Alone says that it disturbs the namespace or the release, so that nothing may run beside it on its site.
 	Alone bool
+	// WholeLab says that it disturbs nodes, and so other sites too.
+	WholeLab bool
+	// Quick has the end-to-end tests play it.
+	Quick bool
 
+	// images are those of the lab's that it needs beyond Majors.
+	images []string
 	// spec is how its cluster differs from baseSpec.
 	spec string
 	// prepare runs before the cluster is declared, and play once it is healthy.
 	prepare, play func(*scene)
 }
 
-// Catalogue lists every scenario.
-func Catalogue() []Scenario {
-	return slices.Concat(changes, rollouts, replicas, moves, disks, volumes, accidents, operations)
+var catalogue []Scenario
+
+// register adds a file's scenarios to the catalogue.
+func register(scenarios []Scenario) bool {
+	catalogue = append(catalogue, scenarios...)
+	return true
 }
+
+// Catalogue lists every scenario.
+func Catalogue() []Scenario { return slices.Clone(catalogue) }
+
+// Solitary says that nothing may run beside the scenario.
+func (s Scenario) Solitary() bool { return s.Alone || s.WholeLab }
 
 // Choose picks scenarios by a list of names with commas between them. An empty list picks all.
 func Choose(list string) ([]Scenario, error) {
@@ -85,7 +100,7 @@ func (su *Suite) Run(ctx context.Context, scenarios []Scenario, abreast int, rep
 		var running errgroup.Group
 		running.SetLimit(limit)
 		for _, scenario := range scenarios {
-			if scenario.Alone != alone {
+			if scenario.Solitary() != alone {
 				continue
 			}
 			running.Go(func() error {
@@ -113,6 +128,9 @@ func (su *Suite) Play(ctx context.Context, scenario Scenario) Result {
 	s := &scene{
 		Scene: rig.Scene{Ctx: ctx, Rig: su.Rig, Cluster: su.Rig.Cluster(name, 0)},
 		suite: su, spec: []byte("{}"), dice: rand.New(rand.NewPCG(su.Seed, uint64(slices.IndexFunc(Catalogue(), scenario.is)))),
+	}
+	for _, tag := range scenario.images {
+		s.Do(func() error { return su.Rig.LoadImage(ctx, tag) })
 	}
 	s.amend(baseSpec)
 	s.amend(scenario.spec)

@@ -13,8 +13,8 @@ import (
 	"github.com/pgkeel/pgkeel/test/lab"
 )
 
-// volumes are about where volumes come from, and pods that get none.
-var volumes = []Scenario{
+// These are about where volumes come from, and pods that get none.
+var _ = register([]Scenario{
 	{Name: "static-volumes", spec: "instances: 2", prepare: func(s *scene) { s.useStaticVolumes("n1", "n2", "n3") }, play: func(s *scene) {
 		standby := s.Standbys[0]
 		old := s.volume(names.DataVolume, standby)
@@ -57,7 +57,7 @@ var volumes = []Scenario{
 		s.format(hollow)
 		s.expectNoFailover()
 	}},
-}
+})
 
 func inZones(list string) string {
 	return fmt.Sprintf(`affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [

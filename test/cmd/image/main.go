@@ -11,12 +11,13 @@ import (
 )
 
 func main() {
-	bin := flag.String("bin", "bin", "the directory that holds pgkeel and pgkeel-agent")
+	bin := flag.String("bin", "bin", "the directory that holds the programs")
+	tag := flag.String("tag", "dev", "the image's tag")
 	archive := flag.String("o", "dist/pgkeel-image.tar", "the archive to write")
 	flag.Parse()
-	if err := image.Pgkeel(context.Background(), *bin, *archive); err != nil {
+	if err := image.Pgkeel(context.Background(), *bin, *archive, *tag); err != nil {
 		fmt.Fprintln(os.Stderr, "image:", err)
 		os.Exit(1)
 	}
-	fmt.Printf("%s holds %s\n", *archive, image.PgkeelTag)
+	fmt.Printf("%s holds pgkeel:%s\n", *archive, *tag)
 }

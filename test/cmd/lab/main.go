@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -27,7 +26,7 @@ const usage = `Usage: go run ./test/cmd/lab COMMAND
   exec PROGRAM [ARG...]            run a program in the hub's network: kubectl, helm
   on NODE PROGRAM [ARG...]         run a program on a node, where cluster IPs work
   ps NAMESPACE POD CONTAINER       list a container's processes, to signal them
-  tool NAME                        print the path of a tool; needs no root
+  tool NAME                        fetch a tool and print its path; needs no root
 
   off | boot | freeze | thaw | isolate NODE
   block FROM TO                    drop packets one way; comma-separated IPs or CIDRs
@@ -35,7 +34,7 @@ const usage = `Usage: go run ./test/cmd/lab COMMAND
   api stop | start
   disk fill | unfill | freeze | thaw | fail | path NAMESPACE CLAIM
 
-An IMAGE is postgres:14 to postgres:18, patroni:15 or the path of an archive.`
+An IMAGE is postgres:14 to postgres:18, another that docs/lab.md lists, or the path of a .tar archive.`
 
 var errUsage = errors.New("bad usage")
 
@@ -83,15 +82,11 @@ func run(ctx context.Context, command string, args []string) error {
 }
 
 func printTool(ctx context.Context, name string) error {
-	if err := tools.InstallConda(ctx, os.Stderr); err != nil {
-		return err
+	path, err := tools.Fetch(ctx, name)
+	if err == nil {
+		fmt.Println(path)
 	}
-	path, ok := tools.Find(name)
-	if !ok {
-		return fmt.Errorf("%s is not one of the lab's tools", name)
-	}
-	fmt.Println(path)
-	return nil
+	return err
 }
 
 func up(ctx context.Context, args []string) error {
@@ -115,25 +110,15 @@ func up(ctx context.Context, args []string) error {
 	return nil
 }
 
-// archives builds the lab's own images if need be. Any other name is a path.
-func archives(ctx context.Context, images []string) ([]string, error) {
-	var paths []string
+// archives builds the lab's own images if need be. A name that ends in .tar is a path.
+func archives(ctx context.Context, images []string) (paths []string, err error) {
 	for _, name := range images {
-		path := name
-		var err error
-		if version, ok := strings.CutPrefix(name, "postgres:"); ok {
-			major, notNumber := strconv.Atoi(version)
-			if notNumber != nil {
-				return nil, fmt.Errorf("%s: the tag must be a major version, such as 18", name)
+		if !strings.HasSuffix(name, ".tar") {
+			if name, err = image.Named(ctx, name); err != nil {
+				return nil, err
 			}
-			path, err = image.Postgres(ctx, major)
-		} else if name == "patroni:15" {
-			path, err = image.Patroni(ctx)
 		}
-		if err != nil {
-			return nil, err
-		}
-		paths = append(paths, path)
+		paths = append(paths, name)
 	}
 	return paths, nil
 }

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ var (
 	kill     = flag.Bool("kill", false, "also kill a leading controller or an agent in the middle of changes")
 	seed     = flag.Uint64("seed", 0, "the seed of those kills (default: a new one)")
 	abreast  = flag.Int("parallel", 4, "how many scenarios run side by side")
+	wholeLab = flag.Bool("whole-lab", false, "on a named site, allow scenarios that disturb nodes, and so the other sites")
+	remove   = flag.Bool("remove", false, "instead, remove the site with its clusters, volumes and repository")
 	patience = flag.Duration("patience", 90*time.Second, "the limit on any one wait")
 )
 
@@ -37,6 +40,14 @@ func run(ctx context.Context, o rig.Options) error {
 			fmt.Println(scenario.Name)
 		}
 		return nil
+	}
+	if *remove {
+		return rig.RemoveSite(ctx, o)
+	}
+	if rig.Site != "" && !*wholeLab {
+		if scenarios = slices.DeleteFunc(scenarios, func(s routine.Scenario) bool { return s.WholeLab }); len(scenarios) == 0 {
+			return errors.New("that would disturb the other sites: add -whole-lab")
+		}
 	}
 	o.Majors = routine.Majors
 	r, err := rig.Open(ctx, o)

@@ -5,12 +5,16 @@ package image
 import (
 	"archive/tar"
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -54,6 +58,19 @@ func Pack(archive, tag string, config v1.Config, layers ...[]byte) error {
 	return os.Rename(part.Name(), archive)
 }
 
+// Identify returns the tag of an archive's image, and a name that changes with the tag and with the content.
+func Identify(archive string) (tag, id string, err error) {
+	manifest, err := tarball.LoadManifest(func() (io.ReadCloser, error) { return os.Open(archive) })
+	if err != nil {
+		return "", "", fmt.Errorf("reading %s: %w", archive, err)
+	}
+	if len(manifest) == 0 || len(manifest[0].RepoTags) == 0 {
+		return "", "", fmt.Errorf("%s holds no tagged image", archive)
+	}
+	tag = manifest[0].RepoTags[0]
+	return tag, fmt.Sprintf("%x", sha256.Sum256([]byte(tag+manifest[0].Config))), nil
+}
+
 // Layer collects the files of one layer. They belong to root and carry no time, so that equal files give an equal image.
 // The first error is kept for Bytes.
 type Layer struct {
@@ -87,6 +104,30 @@ func (l *Layer) Program(name, source string) {
 	l.File(name, 0o755, content)
 }
 
+// Link adds a symbolic link.
+func (l *Layer) Link(name, target string) {
+	l.add(tar.Header{Typeflag: tar.TypeSymlink, Name: name, Mode: 0o777, Linkname: target}, nil)
+}
+
+// Extract adds what another layer has at or below those paths.
+func (l *Layer) Extract(layer []byte, paths ...string) {
+	for source := tar.NewReader(bytes.NewReader(layer)); l.err == nil; {
+		header, err := source.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if l.fail(err); err != nil {
+			return
+		}
+		header.Name = path.Clean(header.Name)
+		if slices.ContainsFunc(paths, func(wanted string) bool { return strings.HasPrefix(header.Name+"/", wanted+"/") }) {
+			content, err := io.ReadAll(source)
+			l.fail(err)
+			l.add(*header, content)
+		}
+	}
+}
+
 // Tree adds all of source below dir, except what matches one of the patterns.
 func (l *Layer) Tree(dir string, source fs.FS, except ...string) {
 	l.fail(fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -111,7 +152,7 @@ func (l *Layer) copy(to string, source fs.FS, from string, entry fs.DirEntry) er
 		return nil
 	case fs.ModeSymlink:
 		target, err := fs.ReadLink(source, from)
-		l.add(tar.Header{Typeflag: tar.TypeSymlink, Name: to, Mode: 0o777, Linkname: target}, nil)
+		l.Link(to, target)
 		return err
 	}
 	info, err := entry.Info()

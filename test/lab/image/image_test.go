@@ -31,11 +31,12 @@ func TestPgkeel(t *testing.T) {
 	dir := t.TempDir()
 	archive := filepath.Join(dir, "dist", "image.tar")
 	must(t, os.WriteFile(filepath.Join(dir, "pgkeel"), []byte("the controller"), 0o600))
-	if err := image.Pgkeel(t.Context(), dir, archive); err == nil || !strings.Contains(err.Error(), "pgkeel-agent") {
+	if err := image.Pgkeel(t.Context(), dir, archive, "dev"); err == nil || !strings.Contains(err.Error(), "pgkeel-agent") {
 		t.Fatalf("without the agent: %v", err)
 	}
 	must(t, os.WriteFile(filepath.Join(dir, "pgkeel-agent"), []byte("the agent"), 0o600))
-	must(t, image.Pgkeel(t.Context(), dir, archive))
+	must(t, os.WriteFile(filepath.Join(dir, "pgkeel-archiver"), []byte("the archiver"), 0o600))
+	must(t, image.Pgkeel(t.Context(), dir, archive, "dev"))
 
 	tag, err := name.NewTag("pgkeel:dev")
 	must(t, err)
@@ -55,7 +56,7 @@ func TestPgkeel(t *testing.T) {
 		content["/"+header.Name], err = io.ReadAll(files)
 		must(t, err)
 	}
-	for path, want := range map[string]int64{"/tmp": 0o1777, "/usr/local": 0o755, names.ImageCommand: 0o755, names.ImageAgent: 0o755} {
+	for path, want := range map[string]int64{"/tmp": 0o1777, "/usr/local": 0o755, names.ImageCommand: 0o755, names.ImageAgent: 0o755, names.ImageArchiver: 0o755} {
 		if modes[path] != want {
 			t.Errorf("%s has mode %o, want %o", path, modes[path], want)
 		}

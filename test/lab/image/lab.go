@@ -33,44 +33,55 @@ var unusedByPostgres = []string{
 	"share/doc", "share/info", "share/man", "share/locale", "share/terminfo", "lib/terminfo",
 }
 
-// Postgres is the archive of the image postgres:<major>: conda-forge's build, laid out like the official image.
-func Postgres(ctx context.Context, major int) (string, error) {
+// layout is how an image holds conda-forge's PostgreSQL.
+type layout struct {
+	major, uid          int
+	prefix              string
+	config              v1.Config
+	base                func(context.Context) ([]byte, error)
+	extensions, without []string
+}
+
+const officialUID = 999
+
+// official is the layout of the official image.
+func official(major int) layout {
 	prefix := fmt.Sprintf("/usr/lib/postgresql/%d", major)
-	config := v1.Config{
+	return layout{major: major, uid: officialUID, prefix: prefix, base: smallDebian, without: unusedByPostgres, config: v1.Config{
 		Env:        []string{"PATH=" + prefix + "/bin:/usr/bin:/bin", "LANG=C.UTF-8", "PGDATA=/var/lib/postgresql/data"},
 		Cmd:        []string{"postgres"},
 		StopSignal: "SIGINT",
-	}
-	recipe := debianRecipe("libstdc++6,tzdata,procps")
-	return cached(fmt.Sprintf("postgres:%d", major), config, slices.Concat(recipe, unusedByPostgres), func() ([][]byte, error) {
+	}}
+}
+
+func (l layout) archive(ctx context.Context, tag string) (string, error) {
+	return cached(tag, l.config, slices.Concat(smallRecipe, l.without, l.extensions), func() ([][]byte, error) {
 		stage, err := os.MkdirTemp(cacheDir(), ".postgres-*")
 		if err != nil {
 			return nil, err
 		}
 		defer os.RemoveAll(stage)
-		if err := tools.StagePostgres(ctx, major, stage+prefix, prefix); err != nil {
+		if err := tools.StagePostgres(ctx, l.major, stage+l.prefix, l.prefix, l.extensions...); err != nil {
 			return nil, err
 		}
-		base, err := debian(ctx, "debian", recipe)
+		base, err := l.base(ctx)
 		if err != nil {
 			return nil, err
 		}
 		files := NewLayer()
-		files.Tree(prefix, os.DirFS(stage+prefix), unusedByPostgres...)
+		files.Tree(l.prefix, os.DirFS(stage+l.prefix), l.without...)
+		if l.uid != officialUID {
+			files.File("/etc/passwd", 0o644, fmt.Appendf(nil, "root:x:0:0::/root:/bin/sh\npostgres:x:%d:%[1]d::/var/lib/postgresql:/bin/sh\n", l.uid))
+			files.File("/etc/group", 0o644, fmt.Appendf(nil, "root:x:0:\npostgres:x:%d:\n", l.uid))
+		}
 		layer, err := files.Bytes()
 		return [][]byte{base, layer}, err
 	})
 }
 
-// Patroni is the archive of the image patroni:15: Debian's Patroni and PostgreSQL 15, the peer in benchmarks.
-func Patroni(ctx context.Context) (string, error) {
-	config := v1.Config{User: "999:999", Env: []string{"PATH=/usr/lib/postgresql/15/bin:/usr/bin:/bin", "LANG=C.UTF-8"}}
-	recipe := debianRecipe("patroni,python3-kubernetes,postgresql-15,procps")
-	return cached("patroni:15", config, recipe, func() ([][]byte, error) {
-		layer, err := debian(ctx, "patroni", recipe)
-		return [][]byte{layer}, err
-	})
-}
+var smallRecipe = debianRecipe("libstdc++6,tzdata,procps")
+
+func smallDebian(ctx context.Context) ([]byte, error) { return debian(ctx, "debian", smallRecipe) }
 
 func cacheDir() string { return filepath.Join(tools.Home(), "images") }
 

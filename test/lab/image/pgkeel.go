@@ -16,12 +16,12 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-// PgkeelTag names the image that Pgkeel packs.
-const PgkeelTag = "pgkeel:dev"
+// Programs are those of pgkeel's image.
+var Programs = []string{names.ImageCommand, names.ImageAgent, names.ImageArchiver}
 
-// Pgkeel packs the two programs in binDir, as `make build` leaves them, into the archive of pgkeel's image.
+// Pgkeel packs the Programs in binDir, as `make build` leaves them, into the archive of the image pgkeel:<tag>.
 // CA roots and time zones come from Go, so that nothing private to the building machine gets in.
-func Pgkeel(ctx context.Context, binDir, archive string) error {
+func Pgkeel(ctx context.Context, binDir, archive, tag string) error {
 	goroot, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
 	if err != nil {
 		return fmt.Errorf("go env GOROOT: %w", err)
@@ -38,18 +38,26 @@ func Pgkeel(ctx context.Context, binDir, archive string) error {
 	files.File("/etc/group", 0o644, []byte("pgkeel:x:65532:\n"))
 	files.File("/etc/ssl/certs/ca-certificates.crt", 0o644, caRoots())
 	files.Tree("/usr/share/zoneinfo", zones)
-	for _, program := range []string{names.ImageCommand, names.ImageAgent} {
-		files.Program(program, filepath.Join(binDir, path.Base(program)))
-	}
-	layer, err := files.Bytes()
+	base, err := files.Bytes()
 	if err != nil {
 		return err
 	}
-	return Pack(archive, PgkeelTag, v1.Config{
+	// Each program has a layer of its own, so that a node unpacks only those that have changed.
+	layers := [][]byte{base}
+	for _, program := range Programs {
+		files := NewLayer()
+		files.Program(program, filepath.Join(binDir, path.Base(program)))
+		layer, err := files.Bytes()
+		if err != nil {
+			return err
+		}
+		layers = append(layers, layer)
+	}
+	return Pack(archive, "pgkeel:"+tag, v1.Config{
 		User:       "65532:65532",
 		Entrypoint: []string{names.ImageCommand},
 		Env:        []string{"PATH=" + path.Dir(names.ImageCommand)},
-	}, layer)
+	}, layers...)
 }
 
 func caRoots() []byte {

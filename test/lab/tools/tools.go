@@ -181,12 +181,12 @@ func PostgresBin(ctx context.Context, major int) (string, error) {
 }
 
 // StagePostgres puts into dir a PostgreSQL that will work once it is moved to prefix.
-func StagePostgres(ctx context.Context, major int, dir, prefix string) error {
+func StagePostgres(ctx context.Context, major int, dir, prefix string, extensions ...string) error {
 	spec, err := postgresPackage(major)
 	if err != nil {
 		return err
 	}
-	return conda(ctx, dir, "--relocate-prefix", prefix, spec)
+	return conda(ctx, dir, append([]string{"--relocate-prefix", prefix, spec}, extensions...)...)
 }
 
 func postgresPackage(major int) (string, error) {
