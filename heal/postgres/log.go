@@ -1,9 +1,7 @@
 package postgres
 
 import (
-	"bufio"
 	"io"
-	"regexp"
 	"strings"
 )
 
@@ -19,15 +17,8 @@ type Testimony struct {
 	Denied int
 }
 
-// entry finds the first severity in a line, whatever log_line_prefix and log_error_verbosity put round it.
-var entry = regexp.MustCompile(`^(?:[^\t].*?)??([A-Z]{3,9}[1-5]?):  (?:[0-9A-Z]{5}: )?(.*)`)
-
-func (t *Testimony) hear(line string) {
-	match := entry.FindStringSubmatch(line)
-	if match == nil {
-		return
-	}
-	severity, message := match[1], strings.TrimSpace(match[2])
+func (t *Testimony) hear(line logLine) {
+	severity, message := line.severity, strings.TrimSpace(line.text)
 	says := func(prefix string) bool { return strings.HasPrefix(message, prefix) }
 	switch {
 	case says("could not receive data from WAL stream") && strings.Contains(message, "has already been removed"):
@@ -51,16 +42,11 @@ func (t *Testimony) hear(line string) {
 // relay passes the server's log on, and listens to it. It ends when the last of the server's processes has.
 func (s *Server) relay(logs io.ReadCloser) {
 	defer logs.Close()
-	for lines := bufio.NewReader(logs); ; {
-		line, err := lines.ReadString('\n')
-		_, _ = io.WriteString(s.instance.Log, line) // a lost line must not stop the database
-		if err != nil {
-			return
-		}
+	transcribe(logs, s.instance.Log, func(line logLine) {
 		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.testimony.hear(line)
-		s.mu.Unlock()
-	}
+	})
 }
 
 // Testimony is what the server's log has said so far.
