@@ -52,7 +52,7 @@ func TestFaults(t *testing.T) {
 		{"spec: {", "spec: {instances: 10, ", "spec.instances: must be from 0 to 9"},
 		{"spec: {", "spec: {instances: -1, ", "spec.instances: must be from 0 to 9"},
 		{"spec: {", "spec: {instances: 2.5, ", "spec.instances: must be a whole number"},
-		{"spec: {", "spec: {Instances: 2, backup: {}, ", "spec.Instances: unknown field; did you mean instances?; spec.backup: unknown field"},
+		{"spec: {", "spec: {Instances: 2, bootstrap: {}, ", "spec.Instances: unknown field; did you mean instances?; spec.bootstrap: unknown field"},
 		{"spec: {", "name: x, spec: {", "name: unknown field; did you mean metadata.name?"},
 		{"spec: {", "spec: {failureTimeout: 2, ", "spec.failureTimeout: must be a duration"},
 		{"spec: {", "spec: {failureTimeout: 1ms, ", "spec.failureTimeout: must be from"},
@@ -109,7 +109,7 @@ func TestFaults(t *testing.T) {
 
 func TestForbiddenParameters(t *testing.T) {
 	for name := range strings.FieldsSeq(`synchronous_commit Synchronous_Standby_Names FSYNC full_page_writes wal_log_hints hot_standby
-		restart_after_crash primary_conninfo recovery_target_time archive_library restore_command listen_addresses port
+		restart_after_crash primary_conninfo recovery_target_time archive_library archive_mode archive_command restore_command listen_addresses port
 		unix_socket_directories ssl ssl_key_file ssl_crl_dir ssl_passphrase_command hba_file data_directory log_directory include
 		include_if_exists wal_retrieve_retry_interval wal_receiver_create_temp_slot allow_alter_system logging_collector
 		sync_replication_slots synchronized_standby_slots data_sync_retry basebackup_to_shell.command`) {
@@ -153,7 +153,11 @@ func TestOperations(t *testing.T) {
 		t.Error("the ID does not follow the meaning")
 	}
 	for _, test := range []struct{ old, new, want string }{
-		{"switchover", "restore", "spec.action: restore is not available"},
+		{"switchover", "backup", "spec.instance: cannot be given"},
+		{"switchover, instance: shop-1", "restore, target: {point: a}", "spec.token: is required"},
+		{"switchover, instance: shop-1", "restore, token: t, target: {point: a, lsn: 0/1}", "spec.target: takes one of"},
+		{"switchover, instance: shop-1", "restore, token: t, target: {time: yesterday}", "spec.target.time: must be a time"},
+		{"switchover, instance: shop-1", "cutover, target: {point: a}", "spec.target: is for restore only"},
 		{"switchover, instance: shop-1", "rebuild", "spec.instance: is required"},
 		{"switchover, instance: shop-1", "destroy", "spec.token: is required"},
 		{"switchover", "destroy, token: t", "spec.instance: cannot be given"},
@@ -161,7 +165,7 @@ func TestOperations(t *testing.T) {
 		{"switchover", "promote, token: t, poweredOff: [shop-1]", "spec.instance: cannot be one that is powered off"},
 		{"switchover", "promote, token: t, poweredOff: [n1]", "spec.poweredOff: must be pods"},
 		{"switchover", "restart, poweredOff: [shop-0]", "spec.poweredOff: is for promote only"},
-		{"switchover", "restart, token: t", "spec.token: is for promote and destroy only"},
+		{"switchover", "restart, token: t", "spec.token: is for restore, promote and destroy only"},
 		{"switchover", "swichover", "spec.action: must be switchover"},
 		{"shop-1", "cart-1", "spec.instance: must be a pod"},
 		{"shop-1", "shop--1", "spec.instance: must be a pod"},

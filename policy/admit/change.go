@@ -2,9 +2,7 @@ package admit
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pgkeel/pgkeel/policy/api"
 )
@@ -33,31 +31,8 @@ func Change(from, to api.Spec) Errors {
 	}
 	was, knew := MajorVersion(from.Postgres.Image)
 	if is, know := MajorVersion(to.Postgres.Image); knew && know && was != is {
-		errs.add(imagePath, "PostgreSQL %d cannot open the data of %d; put the image back, declare a second cluster on %[1]d, "+
-			"and copy the data with pg_dump or logical replication", is, was)
-	}
-	return errs
-}
-
-// Bounds are what an installation lets specs ask for.
-type Bounds struct {
-	Namespaces []string
-	// Images and Provisioners are path.Match patterns. With none, all are allowed.
-	Images       []string
-	Provisioners []string
-}
-
-// Check refuses a cluster that is out of bounds.
-func (b Bounds) Check(cluster *api.PostgresCluster) Errors {
-	var errs Errors
-	if !slices.Contains(b.Namespaces, cluster.Namespace) {
-		errs.add(Namespace, "%s is not among the chart's namespaces (%s)", cluster.Namespace, strings.Join(b.Namespaces, ", "))
-	}
-	if len(b.Images) > 0 && !matchesAny(b.Images, cluster.Spec.Postgres.Image) {
-		errs.add(imagePath, "is not among the chart's allowed images (%s)", strings.Join(b.Images, ", "))
-	}
-	if p := cluster.Spec.Storage.Provisioner; p != "" && len(b.Provisioners) > 0 && !matchesAny(b.Provisioners, p) {
-		errs.add(storagePath.child("provisioner"), "is not among the chart's allowed provisioners (%s)", strings.Join(b.Provisioners, ", "))
+		errs.add(imagePath, "PostgreSQL %d cannot open the data of %d; put the image back, and declare a second cluster on %[1]d "+
+			"with a logical import from this one", is, was)
 	}
 	return errs
 }

@@ -37,8 +37,9 @@ var (
 	// minSize holds an empty database with its first WAL, and catches a forgotten unit.
 	minSize = resource.MustParse("128Mi")
 	maxSize = resource.MustParse("1Pi")
-	// minMemory catches 512m written for 512Mi.
-	minMemory = resource.MustParse("64Mi")
+	// These catch 512m written for 512Mi.
+	minMemory       = resource.MustParse("64Mi")
+	minPoolerMemory = resource.MustParse("8Mi")
 
 	imageName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._:/-]{0,400}(@sha256:[0-9a-f]{64})?$`)
 )
@@ -65,10 +66,15 @@ func Cluster(doc Document) (*api.PostgresCluster, Errors) {
 	cluster.Spec = cluster.Spec.WithDefaults()
 	errs.checkVersion(cluster.APIVersion)
 	errs.checkClusterName(Name, cluster.Name)
-	errs.checkNamespace(cluster.Namespace)
+	errs.checkNamespace(Namespace, cluster.Namespace)
 	errs.checkLabels(Path{"metadata", "labels"}, cluster.Labels)
 	errs.checkAnnotations(Path{"metadata", "annotations"}, cluster.Annotations)
 	errs.checkSpec(cluster.Spec)
+	errs.checkBackup(cluster.Spec.Backup)
+	errs.checkOrigin(cluster.ID(), cluster.Spec)
+	errs.checkContents(cluster.Spec)
+	errs.checkConnections(cluster.ID(), cluster.Spec)
+	errs.checkSecrets(cluster.ID(), cluster.Spec)
 	if errs != nil {
 		return nil, errs
 	}
@@ -92,12 +98,12 @@ func (e *Errors) checkClusterName(at Path, name string) {
 	}
 }
 
-func (e *Errors) checkNamespace(namespace string) {
+func (e *Errors) checkNamespace(at Path, namespace string) {
 	switch {
 	case namespace == "":
-		e.add(Namespace, "is required; set it in the file or in a kustomization")
+		e.add(at, "is required; set it in the file or in a kustomization")
 	case validation.IsDNS1123Label(namespace) != nil:
-		e.add(Namespace, "must be up to 63 lower-case letters, digits and inner hyphens")
+		e.add(at, "must be up to 63 lower-case letters, digits and inner hyphens")
 	}
 }
 
@@ -113,19 +119,6 @@ func (e *Errors) checkAnnotations(at Path, annotations map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		if validation.IsQualifiedName(strings.ToLower(key)) != nil {
 			e.add(at.child(key), "is not a valid Kubernetes annotation")
-		}
-	}
-}
-
-// checkEach finds the fault, if any, of each entry of a collection.
-func checkEach[V any](e *Errors, at Path, entries map[string]V, most int, faultOf func(name string, value V) string) {
-	if len(entries) > most {
-		e.add(at, "has more than %d entries", most)
-		return
-	}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if fault := faultOf(name, entries[name]); fault != "" {
-			e.add(at.child(name), "%s", fault)
 		}
 	}
 }
@@ -150,16 +143,17 @@ func (e *Errors) checkSpec(spec api.Spec) {
 	if d := spec.RebuildAfter.Duration; d < minRebuildAfter || d > maxRebuildAfter {
 		e.add(Path{"spec", "rebuildAfter"}, "must be from 5s to 720h")
 	}
-	if fate := spec.WhenRemoved; fate != "" && fate != api.FateOrphan && fate != api.FateDestroy {
-		e.add(Path{"spec", "whenRemoved"}, "must be %s or %s", api.FateOrphan, api.FateDestroy)
+	if spec.WhenRemoved != "" {
+		checkChoice(e, Path{"spec", "whenRemoved"}, spec.WhenRemoved, api.FateOrphan, api.FateDestroy)
 	}
 	checkEach(e, Path{"spec", "maintenance"}, spec.Maintenance, maxWindows, windowFault)
 	checkEach(e, Path{"spec", "postgres", "hba"}, spec.Postgres.HBA, maxEntries, hbaFault)
 	e.checkPod(spec)
 	e.checkImage(spec.Postgres.Image)
 	e.checkParameters(spec.Postgres.Parameters)
+	checkEach(e, Path{"spec", "postgres", "preload"}, spec.Postgres.Preload, maxEntries, libraryFault)
 	e.checkStorage(spec.Storage)
-	e.checkResources(spec.Resources)
+	e.checkResources(Path{"spec", "resources"}, spec.Resources, minMemory)
 }
 
 func (e *Errors) checkImage(image string) {
@@ -203,13 +197,12 @@ func (e *Errors) checkStorage(storage api.Storage) {
 	}
 }
 
-func (e *Errors) checkResources(resources corev1.ResourceRequirements) {
-	at := Path{"spec", "resources"}
+func (e *Errors) checkResources(at Path, resources corev1.ResourceRequirements, leastMemory resource.Quantity) {
 	if len(resources.Claims) > 0 {
 		e.add(at.child("claims"), "are not supported")
 	}
-	e.checkResourceList(at.child("limits"), resources.Limits)
-	e.checkResourceList(at.child("requests"), resources.Requests)
+	e.checkResourceList(at.child("limits"), resources.Limits, leastMemory)
+	e.checkResourceList(at.child("requests"), resources.Requests, leastMemory)
 	for _, name := range slices.Sorted(maps.Keys(resources.Requests)) {
 		if limit, ok := resources.Limits[name]; ok && limit.Cmp(resources.Requests[name]) < 0 {
 			e.add(at.child("requests", string(name)), "must not exceed its limit")
@@ -217,15 +210,15 @@ func (e *Errors) checkResources(resources corev1.ResourceRequirements) {
 	}
 }
 
-func (e *Errors) checkResourceList(at Path, list corev1.ResourceList) {
+func (e *Errors) checkResourceList(at Path, list corev1.ResourceList, leastMemory resource.Quantity) {
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		switch amount, at := list[name], at.child(string(name)); {
 		case name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage:
 			e.add(at, "unknown resource; use cpu, memory or ephemeral-storage")
 		case amount.Sign() <= 0:
 			e.add(at, "must be positive")
-		case name == corev1.ResourceMemory && amount.Cmp(minMemory) < 0:
-			e.add(at, "must be at least %s", &minMemory)
+		case name == corev1.ResourceMemory && amount.Cmp(leastMemory) < 0:
+			e.add(at, "must be at least %s", &leastMemory)
 		}
 	}
 }

@@ -106,13 +106,26 @@ func (e *Errors) decode(at Path, value any, into reflect.Value) {
 	default:
 		fields, ok := value.(Document)
 		if !ok {
-			e.add(at, "must be a map")
+			e.add(at, "must be a map%s", mapHint(value, into.Type()))
 			return
 		}
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			e.decodeEntry(at, key, fields[key], into)
 		}
 	}
+}
+
+// mapHint answers the three ways in which people write what is a map here.
+func mapHint(value any, t reflect.Type) string {
+	switch _, list := value.([]any); {
+	case list && t.Kind() == reflect.Map && t.Elem().Kind() == reflect.Bool:
+		return " of names, each set to true, and not a list"
+	case list && t.Kind() == reflect.Map:
+		return " by name, and not a list"
+	case t.Kind() == reflect.Struct && (value == nil || value == true):
+		return "; write {} for the defaults"
+	}
+	return ""
 }
 
 func (e *Errors) decodeList(at Path, value any, into reflect.Value) {

@@ -7,14 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/bucket"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-var (
-	actions = []api.Action{api.Switchover, api.Restart, api.Rebuild, api.Promote, api.Destroy}
-	// reserved are the actions that have a name but cannot be run.
-	reserved = []api.Action{"backup", "cutover", "restore"}
-)
+var actions = []api.Action{
+	api.Switchover, api.Restart, api.Rebuild, api.TakeBackup, api.Cutover, api.Restore, api.Promote, api.Destroy,
+}
 
 // Operation admits an Operation. Its cluster may be written as namespace/name in place of metadata.namespace.
 func Operation(doc Document) (api.Operation, Errors) {
@@ -36,7 +35,7 @@ func Operation(doc Document) (api.Operation, Errors) {
 	if op.Metadata.Namespace == "" {
 		errs.add(Namespace, "is required")
 	} else {
-		errs.checkNamespace(op.Metadata.Namespace)
+		errs.checkNamespace(Namespace, op.Metadata.Namespace)
 	}
 	errs.checkClusterName(Path{"spec", "cluster"}, op.Spec.Cluster)
 
@@ -55,16 +54,16 @@ func (e *Errors) checkAction(op api.Operation) {
 		}
 	}
 	if !slices.Contains(actions, s.Action) {
-		refuse(slices.Contains(reserved, s.Action), "action", "%s is not available in this version of pgkeel", s.Action)
-		refuse(!slices.Contains(reserved, s.Action), "action", "must be switchover, restart, rebuild, promote or destroy")
+		checkChoice(e, Path{"spec", "action"}, s.Action, actions...)
 		return
 	}
 	stranger := func(pod string) bool { return pod != op.Cluster().Pod(max(names.Ordinal(pod), 0)) }
+	wholesale := []api.Action{api.TakeBackup, api.Cutover, api.Restore, api.Destroy}
 	example := op.Cluster().Pod(1)
 
 	refuse(s.Instance != "" && stranger(s.Instance), "instance", "must be a pod of the cluster, such as %s", example)
 	refuse(s.Instance == "" && s.Action == api.Rebuild, "instance", "is required for a rebuild")
-	refuse(s.Instance != "" && s.Action == api.Destroy, "instance", "cannot be given: destroy deletes the whole cluster")
+	refuse(s.Instance != "" && slices.Contains(wholesale, s.Action), "instance", "cannot be given: %s is for the whole cluster", s.Action)
 	refuse(slices.Contains(s.PoweredOff, s.Instance), "instance", "cannot be one that is powered off")
 
 	refuse(slices.ContainsFunc(s.PoweredOff, stranger) || len(s.PoweredOff) > MaxInstances, "poweredOff", "must be pods of the cluster, such as %s", example)
@@ -72,5 +71,8 @@ func (e *Errors) checkAction(op api.Operation) {
 	refuse(len(s.PoweredOff) > 0 && s.Action != api.Promote, "poweredOff", "is for promote only")
 
 	refuse(s.Token == "" && s.Action.NeedsToken(), "token", "is required, since %s can lose data; copy it from the cluster's status file", s.Action)
-	refuse(s.Token != "" && !s.Action.NeedsToken(), "token", "is for promote and destroy only")
+	refuse(s.Token != "" && !s.Action.NeedsToken(), "token", "is for restore, promote and destroy only")
+
+	refuse(s.Target != bucket.Target{} && s.Action != api.Restore, "target", "is for restore only")
+	e.checkTarget(Path{"spec", "target"}, s.Target)
 }

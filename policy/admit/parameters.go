@@ -43,7 +43,7 @@ var forbidden = []struct {
 }
 
 // harmless are the parameters that only look like forbidden ones.
-var harmless = []string{"recovery_prefetch"}
+var harmless = []string{"recovery_prefetch", "archive_timeout"}
 
 func (e *Errors) checkParameters(parameters map[string]api.Value) {
 	spelling := map[string]string{}
@@ -79,6 +79,13 @@ func parameterFault(name, value string) string {
 		return "must be a number from 10 up, since the standbys need their share"
 	case strings.HasSuffix(name, "_libraries") && strings.Contains(value, "/"):
 		return "must name libraries without a path"
+	}
+	return ""
+}
+
+func libraryFault(name string, _ bool) string {
+	if !fileName.MatchString(name) {
+		return "must be the name of one library, without a path"
 	}
 	return ""
 }

@@ -34,11 +34,8 @@ var (
 func (e *Errors) checkPod(spec api.Spec) {
 	at := Path{"spec"}
 	e.checkLabels(at.child("nodeSelector"), spec.NodeSelector)
-	e.checkLabels(at.child("labels"), spec.Labels)
-	e.checkAnnotations(at.child("annotations"), spec.Annotations)
 	checkEach(e, at.child("nodeSelector"), spec.NodeSelector, maxEntries, func(_, _ string) string { return "" })
-	checkEach(e, at.child("labels"), spec.Labels, maxEntries, metadataFault)
-	checkEach(e, at.child("annotations"), spec.Annotations, maxEntries, metadataFault)
+	e.checkMetadata(at.child("labels"), at.child("annotations"), spec.Labels, spec.Annotations)
 	checkEach(e, at.child("env"), spec.Env, maxEntries, variableFault)
 	checkEach(e, at.child("tolerations"), spec.Tolerations, maxEntries, tolerationFault)
 	checkEach(e, at.child("imagePullSecrets"), spec.ImagePullSecrets, maxEntries, func(name string, _ bool) string {
@@ -47,12 +44,23 @@ func (e *Errors) checkPod(spec api.Spec) {
 		}
 		return ""
 	})
+	if account := spec.ServiceAccountName; account != "" && validation.IsDNS1123Subdomain(account) != nil {
+		e.add(at.child("serviceAccountName"), "must be the name of a ServiceAccount")
+	}
 	switch class := spec.PriorityClassName; {
 	case class != "" && validation.IsDNS1123Subdomain(class) != nil:
 		e.add(at.child("priorityClassName"), "must be the name of a PriorityClass")
 	case strings.HasPrefix(class, "system-"):
 		e.add(at.child("priorityClassName"), "cannot be one of Kubernetes' own")
 	}
+}
+
+// checkMetadata is for what a spec adds to objects of pgkeel's.
+func (e *Errors) checkMetadata(labelsAt, annotationsAt Path, labels, annotations map[string]string) {
+	e.checkLabels(labelsAt, labels)
+	e.checkAnnotations(annotationsAt, annotations)
+	checkEach(e, labelsAt, labels, maxEntries, metadataFault)
+	checkEach(e, annotationsAt, annotations, maxEntries, metadataFault)
 }
 
 func metadataFault(key, value string) string {
@@ -83,6 +91,8 @@ func variableFault(name string, v api.Variable) string {
 		return "needs the key to read"
 	case matchesAny(keySecrets, v.Secret):
 		return "cannot read a Secret whose name ends in -ca or -tls, where pgkeel keeps private keys"
+	case v.Key == privateKeyOf(v.Secret):
+		return "cannot read a cluster's keyring"
 	}
 	return ""
 }

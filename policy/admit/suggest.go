@@ -15,6 +15,10 @@ const maxWord = 128
 var foreign = map[string]string{
 	"replicas": "instances", "numberOfInstances": "instances", "imageName": "image", "postgresql": "postgres", "pg_hba": "hba",
 	"storageClass": "class", "storageClassName": "class", "walStorage": "wal", "cron": "schedule", "duration": "length",
+	"destinationPath": "url", "bucket": "url", "endpointURL": "endpoint", "endpointCA": "ca", "s3Credentials": "credentials",
+	"retentionPolicy": "keep", "retention": "keep", "targetTime": "time", "targetLSN": "lsn", "targetName": "point",
+	"enableSuperuserAccess": "superuser", "users": "roles", "passwordSecret": "password", "inRoles": "memberOf",
+	"secretName": "secret", "postInitSQL": "initSQL", "shared_preload_libraries": "preload", "pgbouncer": "pooler", "poolMode": "mode",
 }
 
 // Suggest is a clause that offers the candidate which the word is a slip for, or "" if none is close.

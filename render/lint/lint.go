@@ -139,13 +139,12 @@ func windows(spec api.Spec, now time.Time) []Window {
 	var all []Window
 	for _, name := range slices.Sorted(maps.Keys(spec.Maintenance)) {
 		w := Window{Name: name, Window: spec.Maintenance[name]}
-		schedule, err := window.Parse(w.Window)
-		zone, zoneErr := time.LoadLocation(w.TimeZone)
-		if err != nil || zoneErr != nil {
+		opening, err := window.Parse(w.Window)
+		if err != nil {
 			continue // no admitted spec has one
 		}
-		for next := schedule.Next(now); len(w.Next) < openings && !next.IsZero(); next = schedule.Next(next) {
-			w.Next = append(w.Next, next.In(zone))
+		for next := opening(now); len(w.Next) < openings && !next.IsZero(); next = opening(next) {
+			w.Next = append(w.Next, next)
 		}
 		all = append(all, w)
 	}

@@ -27,6 +27,8 @@ type Values struct {
 	Allow      struct {
 		Images       []string `json:"images"`
 		Provisioners []string `json:"provisioners"`
+		Endpoints    []string `json:"endpoints"`
+		ImportHosts  []string `json:"importHosts"`
 	} `json:"allow"`
 }
 
@@ -53,5 +55,8 @@ func (v Values) Bounds() *admit.Bounds {
 	if len(v.Namespaces) == 0 {
 		return nil
 	}
-	return &admit.Bounds{Namespaces: v.Namespaces, Images: v.Allow.Images, Provisioners: v.Allow.Provisioners}
+	return &admit.Bounds{
+		Namespaces: v.Namespaces, Images: v.Allow.Images, Provisioners: v.Allow.Provisioners,
+		Endpoints: v.Allow.Endpoints, ImportHosts: v.Allow.ImportHosts,
+	}
 }
