@@ -50,8 +50,8 @@ type Options struct {
 	Mode Mode
 	// Settings outrank the defaults, but not where the server's files and socket are.
 	Settings map[string]string
-	// User is the role that Connect logs in as. The default is postgres.
-	User string
+	// ExtraFiles are the server's descriptors from 3 on.
+	ExtraFiles []*os.File
 	// Log gets the server's log, if it is set.
 	Log io.Writer
 }
@@ -111,7 +111,7 @@ func (s *Server) run(ctx context.Context, started chan<- error) {
 
 	logs, output := io.Pipe()
 	cmd := Command(ctx, s.options.Bin, "postgres", "--config-file="+filepath.Join(s.dir, configFile))
-	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, output, output
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = s.dir, output, output, s.options.ExtraFiles
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGQUIT) }
 	cmd.WaitDelay = quitPatience
 	err := cmd.Start()
@@ -213,19 +213,22 @@ func (s *Server) await(ctx context.Context, condition func(lines []string) bool)
 // Socket is the directory of the server's socket, which is the host for its clients.
 func (s *Server) Socket() string { return s.dir }
 
-// Connect opens a session once the server takes them. In recovery that is as soon as its data is consistent.
-func (s *Server) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
+// Ready returns once the server takes connections. In recovery that is as soon as its data is consistent.
+func (s *Server) Ready(ctx context.Context) error {
 	const statusLine = 7
-	err := s.await(ctx, func(lines []string) bool {
+	return s.await(ctx, func(lines []string) bool {
 		return len(lines) > statusLine && strings.TrimSpace(lines[statusLine]) == "ready"
 	})
-	if err != nil {
+}
+
+// Connect opens a session of the superuser's once the server is ready.
+func (s *Server) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
+	if err := s.Ready(ctx); err != nil {
 		return nil, err
 	}
 	config, err := Superuser(s.dir, Port, database)
 	if err != nil {
 		return nil, err
 	}
-	config.User = cmp.Or(s.options.User, config.User)
 	return pgx.ConnectConfig(ctx, config)
 }
