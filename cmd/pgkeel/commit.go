@@ -93,6 +93,8 @@ var actions = map[api.Action]struct{ short, example, flag, usage string }{
 	api.Switchover: {"Move the primary to another instance", " --to shop-1", "to", "the new primary (default pgkeel's choice)"},
 	api.Restart:    {"Restart one instance, or all in turn", " --instance shop-1", "instance", "the one to restart (default all)"},
 	api.Rebuild:    {"Give an instance a new volume and a fresh copy", " --instance shop-2", "instance", "the one to rebuild"},
+	api.TakeBackup: {short: "Take a base backup now"},
+	api.Cutover:    {short: "End a physical import, and start serving"},
 	api.Promote: {
 		"Go on without lost instances, which can lose commits", " --powered-off shop-0,shop-1", "to", "the new primary (default the furthest)",
 	},
@@ -108,8 +110,7 @@ func operationCommand(action api.Action) *cobra.Command {
 		Example: fmt.Sprintf("  pgkeel %s prod/shop%s", action, about.example),
 		Args:    oneCluster,
 	}
-	order, flags := client.Order{Action: action}, command.Flags()
-	expires := momentFlag(command, "expires", "1h", 1, "do not start after this long, or after this time")
+	order, flags := &client.Order{Action: action}, command.Flags()
 	if about.flag != "" {
 		flags.StringVar(&order.Instance, about.flag, "", about.usage)
 	}
@@ -120,14 +121,20 @@ func operationCommand(action api.Action) *cobra.Command {
 		flags.StringSliceVar(&order.PoweredOff, "powered-off", nil, "the instances to go on without, whose machines you have powered off")
 		cobra.CheckErr(command.MarkFlagRequired("powered-off"))
 	}
-	if action.NeedsToken() {
+	operates(command, order)
+	return command
+}
+
+// operates has a command commit the order for the cluster that is its argument.
+func operates(command *cobra.Command, order *client.Order) {
+	expires := momentFlag(command, "expires", "1h", 1, "do not start after this long, or after this time")
+	if order.Action.NeedsToken() {
 		order.Confirm = confirmFlag(command)
 	}
 	commits(command, 15*time.Minute, func(fleet *client.Fleet, cluster string, d client.Delivery) (client.Receipt, error) {
 		order.Cluster, order.Expires = cluster, expires.Time
-		return fleet.Operate(command.Context(), order, d)
+		return fleet.Operate(command.Context(), *order, d)
 	})
-	return command
 }
 
 // confirmFlag has a person spell out the cluster, at the prompt or in a flag. A bare yes fits the wrong cluster too.

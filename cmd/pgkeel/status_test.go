@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/sync/client"
@@ -86,4 +87,17 @@ func TestLogIsTheTimeline(t *testing.T) {
 	if shallow := p.git("rev-parse", "--is-shallow-repository"); shallow != "false" {
 		t.Error("the person's clone has become shallow")
 	}
+}
+
+func TestStatusShowsTheArchive(t *testing.T) {
+	t.Parallel()
+	p := withFleet(t)
+	p.want(0, "status", "!BACKUP")
+	report, day := ready(t, "", spec()), time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+	report.Archive = &api.Archive{Life: "7-ab", RestorableFrom: day, LastBackup: day.Add(time.Hour)}
+	p.answer(report)
+	p.want(0, "status", "LAST BACKUP", "2030-01-01 01:00 UTC", "7-ab 2030-01-01T00:00:00Z now -")
+	report.Archive.Failing, report.Archive.RestorableUntil = "access denied", day.Add(2*time.Hour)
+	p.answer(report)
+	p.want(1, "status", "2030-01-01T00:00:00Z 2030-01-01T02:00:00Z")
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
 	"github.com/pgkeel/pgkeel/sync/controller"
 )
@@ -17,6 +16,7 @@ import (
 func syncCommand() *cobra.Command {
 	o := controller.Options{Pod: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE"), PodIP: os.Getenv("POD_IP")}
 	var webhooks string
+	var seen *observed
 	command := &cobra.Command{
 		Use:   "sync",
 		Short: "Apply what Git declares and commit the status (run by the chart)",
@@ -33,11 +33,14 @@ func syncCommand() *cobra.Command {
 			}
 			// Most of the heap is caches that stay, and by default Go lets garbage grow as large again.
 			debug.SetGCPercent(50)
-			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			klog.SetSlogLogger(o.Log)
+			if o.Metrics, err = seen.start(cmd); err != nil {
+				return err
+			}
+			o.Log = slog.Default()
 			return controller.Run(cmd.Context(), o)
 		},
 	}
+	seen = observedFlags(command)
 	flags := command.Flags()
 	flags.StringVar(&o.URL, "git-url", "", "the repository")
 	flags.StringVar(&o.Branch, "git-branch", "main", "the source branch")
@@ -53,6 +56,8 @@ func syncCommand() *cobra.Command {
 	flags.StringSliceVar(&o.Bounds.Namespaces, "namespaces", nil, "where databases may be created")
 	flags.StringSliceVar(&o.Bounds.Images, "allow-images", nil, "patterns for the PostgreSQL images that specs may name (default all)")
 	flags.StringSliceVar(&o.Bounds.Provisioners, "allow-provisioners", nil, "patterns for the provisioners that specs may name (default all)")
+	flags.StringSliceVar(&o.Bounds.Endpoints, "allow-endpoints", nil, "patterns for the stores that specs may name (default all)")
+	flags.StringSliceVar(&o.Bounds.ImportHosts, "allow-import-hosts", nil, "patterns for the hosts that specs may import from (default all)")
 	flags.StringVar(&o.Agent.Name, "image", "", "the pgkeel image, which brings the agent to each database pod")
 	flags.StringVar((*string)(&o.Agent.PullPolicy), "image-pull-policy", "IfNotPresent", "when to pull that image")
 	for _, name := range []string{"git-url", "namespaces", "image"} {

@@ -9,6 +9,9 @@ import (
 // DefaultBackupSchedule applies where a spec names none.
 const DefaultBackupSchedule = "0 2 * * *"
 
+// ReasonBackedUp is that of the Event which tells of a complete backup.
+const ReasonBackedUp = "BackedUp"
+
 // Backup turns on WAL archiving and base backups.
 type Backup struct {
 	bucket.Store `json:",inline"`

@@ -73,7 +73,7 @@ func (s *State) UpdateDestruction(git Git, storage Storage, now time.Time) {
 // Obituary reports on a destruction. Pending is what it still waits for, or empty once nothing is left.
 func (s *State) Obituary(pending string) status.Report {
 	end := s.Ledger.Destroying
-	r := status.Report{Phase: api.Destroyed, Operations: s.Ledger.Results}
+	r := status.Report{Phase: api.Destroyed, Operations: s.Ledger.Results, Destroyed: s.Birth.Destroyed}
 	if pending != "" {
 		cause := "its spec was removed, with whenRemoved: destroy"
 		if end.Request != nil {
@@ -82,6 +82,7 @@ func (s *State) Obituary(pending string) status.Report {
 		r.Phase, r.Message, r.SystemID = api.Destroying, cause+"; "+pending, s.Birth.SystemID
 		return r
 	}
+	r.Destroyed = status.Ended(append(slices.Clip(r.Destroyed), s.Birth.SystemID), "")
 	if len(end.Left) > 0 {
 		r.Message = "these volumes are yours to delete: " + strings.Join(end.Left, ", ")
 	}

@@ -23,6 +23,9 @@ type Annotate struct {
 func (s *State) Recall(git Git) {
 	report := git.Status.Reports[s.ID]
 	s.Ledger.Flags, s.Ledger.Results = report.Flags, report.Operations
+	if last := report.Verification; last != nil {
+		s.Ledger.Verifier = Verifier{After: last.Time, Last: last}
+	}
 }
 
 // Annotated returns the pause that the annotation is known to ask for.

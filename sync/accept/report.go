@@ -5,8 +5,12 @@ import (
 	"time"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/window"
 	"github.com/pgkeel/pgkeel/sync/status"
 )
+
+// Rebinding is the message of a cluster that is on its way back to its retained volumes.
+const Rebinding = "every claim was deleted, so the retained volumes are being bound again"
 
 // healPatience is how long a report waits for heal to observe a new spec or pause.
 const healPatience = 5 * time.Second
@@ -38,6 +42,7 @@ func (s *State) Report(health *api.Health, hold string, now time.Time) status.Re
 		Revision: l.Revision, Generation: l.Generation, Refused: l.Refused, Orphaned: l.Orphaned,
 		Paused: s.Pause, Flags: l.Flags, SystemID: s.Birth.SystemID, Operations: l.Results,
 		RefusedDigest: l.RefusedDigest, Spared: l.Spared, Growth: l.Growth, Token: l.Token, LongPaused: s.longPaused(now),
+		Destroyed: s.Birth.Destroyed, Verification: l.Verifier.Last,
 	}
 	if s.HasSpec() {
 		r.Digest = s.digest()
@@ -49,14 +54,14 @@ func (s *State) Report(health *api.Health, hold string, now time.Time) status.Re
 		r.Phase = api.Held
 	case hold != "":
 		r.Phase, r.Message = api.Held, hold
-	case health == nil && s.Birth.Allowed:
+	case health == nil && (s.Birth.Allowed || s.returns()):
 		r.Phase = api.Creating
 	case health == nil:
 		r.Phase, r.Message = api.Updating, "waiting for heal to report"
 	default:
 		r.Phase, r.Message, r.Primary = health.Phase, health.Message, health.Primary
 		r.Term, r.Copies, r.Instances = health.Term, health.Copies, health.Instances
-		r.Warnings, r.Waiting = health.Warnings, health.Waiting
+		r.Warnings, r.Waiting, r.Archive = health.Warnings, health.Waiting, health.Archive
 		serving := 0
 		for _, instance := range health.Instances {
 			if instance.Role != "" {
@@ -67,6 +72,8 @@ func (s *State) Report(health *api.Health, hold string, now time.Time) status.Re
 		switch settled := r.Phase == api.Ready || r.Phase == api.Hibernated; {
 		case settled && l.Replacing != nil:
 			r.Phase, r.Message = api.Updating, "replacing the StatefulSet, while its pods keep running"
+		case l.Replacing != nil && l.Replacing.Rebinding:
+			r.Message = Rebinding
 		case settled && health.Observed.Before(l.SpecChanged):
 			r.Phase, r.Message = api.Updating, "waiting for heal to take up the spec"
 		}
@@ -92,5 +99,6 @@ func (s *State) NextDeadline(now time.Time) time.Time {
 		consider(flag.Until)
 		consider(longAfter(flag))
 	}
+	consider(window.Verifications(s.Spec.Backup).Next(s.Ledger.Verifier.After))
 	return next
 }

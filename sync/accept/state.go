@@ -56,8 +56,11 @@ type Ledger struct {
 	Disks objects.Disks `json:"disks"`
 	// Growth tells of the last automatic growth of each kind of volume.
 	Growth map[string]string `json:"growth,omitempty"`
-	// Replacing is set from before the StatefulSet is deleted for its claim templates until the next one is seen.
+	// Replacing is set from before sync deletes the StatefulSet until the next one is seen.
 	Replacing *Replacement `json:"replacing,omitempty"`
+	// StandIns are the blank claims that were last made to give way to retained volumes.
+	StandIns []types.UID `json:"standIns,omitempty"`
+	Verifier Verifier    `json:"verifier,omitzero"`
 
 	Refused       string `json:"refused,omitempty"`
 	RefusedDigest string `json:"refusedDigest,omitempty"`
@@ -90,6 +93,8 @@ type Replacement struct {
 	UID      types.UID `json:"uid"`
 	Replicas int32     `json:"replicas"`
 	Since    time.Time `json:"since"`
+	// Rebinding says that retained volumes are being claimed again, so that a bound claim is no sign that all are.
+	Rebinding bool `json:"rebinding,omitempty"`
 }
 
 // HasSpec says whether a spec was ever accepted.

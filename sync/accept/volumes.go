@@ -103,13 +103,13 @@ func (s *State) OwesKeep(storage Storage) bool {
 }
 
 // Discarded says whether a volume has been replaced, and the instances hold every commit without it: heal calls
-// the cluster Ready, and the volume's instance has been filled since it got its new claim.
+// the cluster Ready, and the volume was blank or its instance has been filled since it got its new claim.
 func (s *State) Discarded(volume *corev1.PersistentVolume, health *api.Health, storage Storage) bool {
 	name := volume.Annotations[names.AnnotationClaim]
 	_, pod, _ := s.ID.ParseClaim(name)
 	claim := storage.claim(name)
 	return volume.Status.Phase == corev1.VolumeReleased && claim != nil && isBound(claim) && claim.Spec.VolumeName != volume.Name &&
-		health != nil && health.Phase == api.Ready && instanceOf(health, pod).Repaired.After(claim.CreationTimestamp.Time)
+		health != nil && health.Phase == api.Ready && (s.stoodIn(volume) || instanceOf(health, pod).Repaired.After(claim.CreationTimestamp.Time))
 }
 
 // Unfreed says why a volume stays when it is no longer needed, or nothing if its provisioner is to delete it.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pgkeel/pgkeel/policy/admit"
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/bucket"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/sync/checkout"
 	"github.com/pgkeel/pgkeel/sync/status"
@@ -28,7 +29,9 @@ type Order struct {
 	Action     api.Action
 	Instance   string
 	PoweredOff []string
-	Expires    time.Time
+	// Target is the point that a restore goes back to.
+	Target  bucket.Target
+	Expires time.Time
 	// Confirm is asked before an action that can lose data, with what is at stake. An error calls the action off.
 	Confirm func(id names.Cluster, stake string) error
 }
@@ -93,6 +96,8 @@ func (o Order) check(id names.Cluster, report status.Report) error {
 		return fmt.Errorf("%s is still declared; remove its spec, push, and let pgkeel wait say that it is orphaned", id)
 	case o.Action.NeedsToken() && report.Token == "":
 		return fmt.Errorf("%s has no token yet", status.File(id))
+	case o.Action == api.Restore && o.Target.Time.After(time.Now()):
+		return fmt.Errorf("%s has not come yet", o.Target.Time.Format(time.RFC3339))
 	case o.Action == api.Switchover && o.Instance != "" && o.Instance == report.Primary:
 		return fmt.Errorf("%s is the primary already", o.Instance)
 	}
@@ -113,7 +118,8 @@ func (o Order) operation(id names.Cluster, token string) (api.Operation, []byte,
 	op := api.Operation{
 		APIVersion: api.GroupVersion, Kind: api.KindOperation, Metadata: api.OperationMeta{Name: name, Namespace: id.Namespace},
 		Spec: api.OperationSpec{
-			Cluster: id.Name, Action: o.Action, Instance: o.Instance, PoweredOff: o.PoweredOff, Expires: o.Expires.UTC().Truncate(time.Second),
+			Cluster: id.Name, Action: o.Action, Instance: o.Instance, PoweredOff: o.PoweredOff, Target: o.Target,
+			Expires: o.Expires.UTC().Truncate(time.Second),
 		},
 	}
 	if o.Action.NeedsToken() {
@@ -136,8 +142,11 @@ func (o Order) operation(id names.Cluster, token string) (api.Operation, []byte,
 
 func (o Order) stake(id names.Cluster, report status.Report) string {
 	now := fmt.Sprintf("%s is %s.", id, status.OneLine(describe(report)))
-	if o.Action == api.Destroy {
-		return now + "\nThis deletes it and its volumes. No revert brings the data back."
+	switch o.Action {
+	case api.Destroy:
+		return now + "\nThis deletes it and its volumes, but not its backups. No revert brings the data back."
+	case api.Restore:
+		return now + "\nThis takes its data back to " + o.point() + ". Later commits are then in the archive only."
 	}
 	return fmt.Sprintf("%s\nThis goes on without %s. Commits that no other instance holds are lost for good.\n"+
 		"Each of those machines must be powered off, not just out of reach.", now, strings.Join(o.PoweredOff, ", "))
@@ -150,8 +159,27 @@ func (o Order) subject(id names.Cluster) string {
 		return "Destroy " + id.String()
 	case o.Action == api.Promote:
 		return fmt.Sprintf("Promote in %s, without %s", id, strings.Join(o.PoweredOff, ", "))
+	case o.Action == api.Restore:
+		return fmt.Sprintf("Restore %s to %s", id, o.point())
 	case o.Instance != "":
 		return subject + ": " + o.Instance
 	}
 	return subject
+}
+
+// point is the target of a restore in words.
+func (o Order) point() string {
+	point := "the end of the archive"
+	switch t := o.Target; {
+	case !t.Time.IsZero():
+		point = t.Time.Format(time.RFC3339Nano)
+	case t.LSN != "":
+		point = "LSN " + t.LSN
+	case t.Point != "":
+		point = fmt.Sprintf("point %q", t.Point)
+	}
+	if o.Target.Life != "" {
+		point += " of life " + o.Target.Life
+	}
+	return point
 }

@@ -92,7 +92,7 @@ type Cluster struct {
 // Trouble says whether something has failed. A pause or a change under way is none.
 func (c Cluster) Trouble() bool {
 	failed := []api.Phase{api.Degraded, api.Unavailable, api.Refused, api.Held, api.Unknown}
-	return slices.Contains(failed, c.Phase) || c.Refused != "" || c.Failing != "" || halted(c.Report) != ""
+	return slices.Contains(failed, c.Phase) || c.Refused != "" || c.Failing != "" || halted(c.Report) != "" || c.Unprotected()
 }
 
 // Status reads the reports of the named clusters, or of all.

@@ -7,7 +7,10 @@ import (
 	"testing"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/pause"
+	"github.com/pgkeel/pgkeel/sync/controller"
 	"github.com/pgkeel/pgkeel/sync/gittest"
+	"github.com/pgkeel/pgkeel/sync/status"
 )
 
 func testRefusals(t *testing.T, s *site) {
@@ -201,4 +204,28 @@ func testHandOver(_ *testing.T, s *site) {
 	s.kubectl("apply -f -", s.spec("instances: 3", "instances: 5"))
 	s.awaitAccepted("the applied spec", func(a api.Accepted) bool { return *a.Spec.Instances == 5 })
 	s.want("sts/shop", ".metadata.uid", uid)
+}
+
+func testNamespaceTakenOut(t *testing.T, s *site) {
+	s.born()
+	s.push(operationFile, s.operation("move", "action: switchover", inAnHour))
+	s.succeed()
+	s.kubectl("annotate pgc/shop pgkeel.dev/paused=by-hand")
+	s.awaitAccepted("the pause", func(a api.Accepted) bool { return a.Pause != nil })
+	s.answer()
+	s.hear("shop: paused")
+	before := len(s.timeline())
+
+	s.configure = func(o *controller.Options) { o.Bounds.Namespaces = []string{s.shop.Namespace + "-other"} }
+	s.restart()
+	s.hear("is not among the chart's namespaces")
+	if file := s.git.Git("show", statusBranch+":"+status.File(s.shop)); !strings.Contains(file, "name: move") || !s.git.Has(statusBranch+":"+pause.File(s.shop)) {
+		t.Errorf("the result or the flag is lost:\n%s", file)
+	}
+	s.configure = nil
+	s.restart()
+	s.hear("shop: Ready")
+	if got := s.timeline()[before:]; len(got) != 2 || s.accepted().Pause == nil {
+		t.Errorf("the timeline went on with %q", got)
+	}
 }

@@ -50,6 +50,7 @@ func newCourier(f *fleet, r repositories) *courier {
 }
 
 func (c *courier) run(ctx context.Context) {
+	defer c.Metrics.Offer(c.measure)()
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	reader.Go(func() { c.reader.run(ctx, c.publish) })

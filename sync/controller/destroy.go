@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/render/objects"
 	"github.com/pgkeel/pgkeel/sync/accept"
@@ -72,13 +74,14 @@ func (p *pass) demolish(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	claims, err := p.removeClaims(ctx)
+	claims, err := p.kube.FreshClaims(ctx, p.id)
+	err = cmp.Or(err, p.removeClaims(ctx, claims), p.kube.RemoveScratch(ctx, p.id))
 	switch {
 	case err != nil:
 		return "", err
 	case len(pods) > 0:
 		return "waiting for " + strings.Join(pods, ", ") + " to stop", nil
-	case claims > 0:
+	case len(claims) > 0:
 		return "deleting the claims", nil
 	}
 	volumes := p.kube.Volumes(p.id)
@@ -101,17 +104,16 @@ func (p *pass) demolish(ctx context.Context) (string, error) {
 }
 
 // removeClaims labels each volume first, since only the label leads to it afterwards.
-func (p *pass) removeClaims(ctx context.Context) (int, error) {
-	claims, err := p.kube.FreshClaims(ctx, p.id)
+func (p *pass) removeClaims(ctx context.Context, claims []*corev1.PersistentVolumeClaim) error {
 	for _, claim := range claims {
-		if err = p.kube.Retain(ctx, p.id, claim); err == nil {
-			err = kube.Claims.Delete(ctx, p.kube, claim)
+		if err := p.kube.Retain(ctx, p.id, claim); err != nil {
+			return err
 		}
-		if err != nil {
-			break
+		if err := kube.Claims.Delete(ctx, p.kube, claim); err != nil {
+			return err
 		}
 	}
-	return len(claims), err
+	return nil
 }
 
 // remove deletes those of the objects that pgkeel made for the cluster.

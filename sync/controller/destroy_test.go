@@ -4,13 +4,18 @@ package controller_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/sync/gittest"
 	"github.com/pgkeel/pgkeel/sync/status"
 )
@@ -146,4 +151,39 @@ func testWhenRemoved(_ *testing.T, s *site) {
 	s.push(specFile, gittest.Deleted)
 	s.hear("shop: Destroyed")
 	s.want("sts", ".items[*].metadata.name", "other")
+}
+
+// testFrozenDestroyer has a leader wake up in the middle of a destruction that another has long finished.
+func testFrozenDestroyer(t *testing.T, s *site) {
+	s.born()
+	accepted := must(s.kube.CoreV1().ConfigMaps(s.shop.Namespace).Get(t.Context(), s.shop.Accepted(), metav1.GetOptions{}))
+	s.awaitField("pvc/data-shop-0", ".status.phase", "Pending")
+	s.kubectl(`patch pvc/data-shop-0 -p {"metadata":{"finalizers":["example.com/wait"]}}`)
+	var freeze atomic.Bool
+	frozen, thaw := make(chan struct{}), make(chan struct{})
+	s.intercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		// The first request of a pass in which no step is half done.
+		if strings.HasSuffix(r.URL.Path, "/postgresclusters/shop") && r.Method == http.MethodGet && freeze.CompareAndSwap(true, false) {
+			close(frozen)
+			<-thaw
+		}
+		return next.RoundTrip(r)
+	})
+	s.git.Commit("main", gittest.Files{specFile: gittest.Deleted, operationFile: s.operation("end", "action: destroy, token: "+s.token(), inAnHour)})
+	s.hear("shop: Destroying")
+	s.awaitField("cm/shop-accepted", ".metadata.name", "")
+	freeze.Store(true)
+	s.kubectl("delete pgc/shop")
+	<-frozen
+
+	s.kubectl(`patch pvc/data-shop-0 --type=merge -p {"metadata":{"finalizers":null}}`)
+	s.kubectl("delete cm/shop-tombstone cm/shop-record")
+	accepted.ResourceVersion = ""
+	accepted.Data[names.KeyAccepted] = strings.ReplaceAll(accepted.Data[names.KeyAccepted], systemID, "7000000000000000002")
+	reborn := must(s.kube.CoreV1().ConfigMaps(s.shop.Namespace).Create(t.Context(), accepted, metav1.CreateOptions{}))
+	s.git.Commit("main", gittest.Files{specFile: s.spec(), operationFile: gittest.Deleted})
+	close(thaw)
+
+	s.awaitField("pgc/shop", ".status.phase", "Held")
+	s.want("cm/shop-accepted", ".metadata.uid", string(reborn.UID))
 }

@@ -40,7 +40,7 @@ func startPlane(t *testing.T) *plane {
 	p.kinds = restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
 	must(p.Spawn(nil, "kube-controller-manager", "--kubeconfig", p.Kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--kube-api-qps=500", "--kube-api-burst=500", "--pvclaimbinder-sync-period=1s",
-		"--controllers=garbagecollector,statefulset,deployment,replicaset,namespace,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection"))
+		"--controllers=garbagecollector,statefulset,deployment,replicaset,namespace,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection,ephemeral-volume"))
 
 	for _, class := range []*storagev1.StorageClass{
 		{

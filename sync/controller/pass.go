@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pgkeel/pgkeel/policy/api"
@@ -33,6 +34,8 @@ type pass struct {
 	health *api.Health
 	// live is nil until the cluster's objects have been read.
 	live *live
+	// scratch is the pod that verifies a backup, if one is expected and there.
+	scratch *corev1.Pod
 	// hold says why no instance may start.
 	hold string
 	// undecided says why a new spec could be neither accepted nor refused. The rest of the pass goes on without it.
@@ -79,7 +82,11 @@ func (f *fleet) reconcile(ctx context.Context, id names.Cluster) error {
 	if p.memory.state = p.state; p.state.Ledger.Destroying != nil {
 		return p.destroy(ctx)
 	}
-	return p.report(ctx, cmp.Or(p.apply(ctx), retained, p.undecided))
+	applied := p.apply(ctx)
+	if applied == nil {
+		applied = p.verify(ctx)
+	}
+	return p.report(ctx, cmp.Or(applied, retained, p.undecided))
 }
 
 // rightOfWay is how long to leave the API server to a failover that has just begun. Its steps are not worth telling.
@@ -104,7 +111,14 @@ func (p *pass) turnAway() {
 		return
 	}
 	p.state.Propose(p.git, nil, p.Bounds)
-	p.outbox.Publish(p.id, p.cleanReport(p.state.Report(nil, "", p.now)), nil)
+	report := p.state.Report(nil, "", p.now)
+	if p.git.Status != nil {
+		// The cluster may well be running there. Nothing has resumed it, and no Operation may run again on its return.
+		old := p.git.Status.Reports[p.id]
+		report.Paused, report.Flags, report.LongPaused = old.Paused, old.Flags, old.LongPaused
+		report.Operations, report.Verification, report.Growth = old.Operations, old.Verification, old.Growth
+	}
+	p.outbox.Publish(p.id, p.cleanReport(report), nil)
 }
 
 func (p *pass) read(ctx context.Context) error {
@@ -194,6 +208,7 @@ func (p *pass) decide(ctx context.Context) error {
 			s.GrowDisks(p.health, storage)
 		}
 		s.UpdateDestruction(p.git, storage, p.now)
+		p.undecided = cmp.Or(p.undecided, p.watchVerification(ctx))
 	}
 	s.Stamp(p.memory.state, p.now)
 	return nil

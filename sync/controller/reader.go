@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/pgkeel/pgkeel/render/source"
@@ -41,10 +42,14 @@ type reader struct {
 	// tried is the head last seen, whether or not it could be fetched.
 	tried   string
 	sandbox sandbox.Sandbox
+	// upToDate is when the tip was last found to be what had been read.
+	upToDate atomic.Pointer[time.Time]
 }
 
 func newReader(f *fleet) *reader {
-	return &reader{fleet: f, listings: make(chan *remote.Listing, 1), fetched: remote.Unborn(), loaded: remote.Unborn()}
+	r := &reader{fleet: f, listings: make(chan *remote.Listing, 1), fetched: remote.Unborn(), loaded: remote.Unborn()}
+	r.upToDate.Store(new(time.Now()))
+	return r
 }
 
 // offer replaces a listing that the reader has not got to.
@@ -69,6 +74,7 @@ func (r *reader) run(ctx context.Context, publish func(reading)) {
 		case listing := <-r.listings:
 			if r.fault = r.read(ctx, listing); r.fault == nil {
 				r.attempts = 0
+				r.upToDate.Store(new(time.Now()))
 			} else {
 				r.attempts++
 			}

@@ -57,9 +57,12 @@ func (p *pass) report(ctx context.Context, failure error) error {
 
 // publish tells Git what is worth a commit, and comes back for what may become so.
 func (p *pass) publish(report status.Report, journal []api.Event) {
-	report, wait := p.memory.damper.Filter(report, journal, p.now)
-	if wait > 0 {
-		p.queue.AddAfter(p.id, wait)
+	journal, ripens := p.memory.damper.Ripe(report, journal, p.now)
+	report, stands := p.memory.damper.Filter(report, journal, p.now)
+	for _, wait := range []time.Duration{ripens, stands} {
+		if wait > 0 {
+			p.queue.AddAfter(p.id, wait)
+		}
 	}
 	p.outbox.Publish(p.id, report, journal)
 }
@@ -113,6 +116,13 @@ func (p *pass) cleanReport(r status.Report) status.Report {
 	for i := range r.Flags {
 		r.Flags[i].Reason = p.clean(r.Flags[i].Reason)
 	}
+	if r.Archive != nil {
+		archive := *r.Archive
+		archive.Failing, r.Archive = p.clean(archive.Failing), &archive
+	}
+	if check := r.Verification; check != nil {
+		r.Verification = &api.Verification{Time: check.Time, Succeeded: check.Succeeded, Message: p.clean(check.Message)}
+	}
 	if r.Paused != nil {
 		r.Paused = &api.Pause{Scope: r.Paused.Scope, Reason: p.clean(r.Paused.Reason), Until: r.Paused.Until}
 	}
@@ -132,7 +142,7 @@ func (p *pass) setStatus(ctx context.Context, r status.Report) error {
 	next := api.Status{
 		Phase: r.Phase, Message: r.Notes(), Primary: r.Primary, Serving: r.Serving, Revision: r.Revision,
 		Paused: r.Paused.ScopeAt(p.now), Instances: r.Instances, Warnings: r.Warnings, Waiting: r.Waiting,
-		ObservedGeneration: p.object.GetGeneration(), Conditions: old.Conditions,
+		Archive: r.Archive, Verification: r.Verification, ObservedGeneration: p.object.GetGeneration(), Conditions: old.Conditions,
 	}
 	set := func(kind string, holds bool, reason, message string) {
 		condition := metav1.Condition{

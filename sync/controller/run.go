@@ -13,17 +13,15 @@ import (
 	"net/mail"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/pgkeel/pgkeel/lease"
+	"github.com/pgkeel/pgkeel/observe/metrics"
 	"github.com/pgkeel/pgkeel/policy/admit"
 	"github.com/pgkeel/pgkeel/render/objects"
 	"github.com/pgkeel/pgkeel/sync/remote"
@@ -31,8 +29,11 @@ import (
 	"github.com/pgkeel/pgkeel/sync/webhook"
 )
 
-// leaseName is the Lease by which one replica leads.
-const leaseName = "pgkeel-sync"
+// The Lease by which one replica leads.
+const (
+	leaseName     = "pgkeel-sync"
+	leaseDuration = 8 * time.Second
+)
 
 // Options are the settings of an installation.
 type Options struct {
@@ -57,6 +58,8 @@ type Options struct {
 	Bounds admit.Bounds
 	Agent  objects.Image
 	Log    *slog.Logger
+	// Metrics, unless nil, is offered the leader's figures.
+	Metrics *metrics.Endpoint
 }
 
 func (o Options) check() error {
@@ -119,21 +122,15 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	e := &election{lock: &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: o.Namespace, Name: leaseName},
-		LockConfig: resourcelock.ResourceLockConfig{Identity: o.identity()},
-		Client:     leases,
-	}}
+	candidate := &lease.Candidate{Leases: leases, Namespace: o.Namespace, Name: leaseName, Identity: o.identity(), Duration: leaseDuration}
 	group, ctx := errgroup.WithContext(ctx)
 	if o.Webhooks != nil {
-		receiver := webhook.Receiver{Secret: secret.Dir(o.Credentials), Poll: func() { signal(git.hooks) }, Leader: e.leaderAddress, Log: o.Log}
+		leader := func() string { _, address, _ := strings.Cut(candidate.Rival(), "@"); return address }
+		receiver := webhook.Receiver{Secret: secret.Dir(o.Credentials), Poll: func() { signal(git.hooks) }, Leader: leader, Log: o.Log}
 		group.Go(func() error { return receiver.Serve(ctx, o.Webhooks) })
 	}
-	group.Go(func() (err error) {
-		for err == nil && ctx.Err() == nil {
-			err = e.whileLeading(ctx, func(term context.Context) error { return lead(term, o, git) })
-		}
-		return err
+	group.Go(func() error {
+		return candidate.Run(ctx, func(term context.Context) error { return lead(term, o, git) })
 	})
 	return group.Wait()
 }
@@ -144,46 +141,4 @@ func (o Options) identity() string {
 		return o.Pod
 	}
 	return o.Pod + "@" + net.JoinHostPort(o.PodIP, strconv.Itoa(o.Webhooks.Addr().(*net.TCPAddr).Port))
-}
-
-type election struct {
-	lock    resourcelock.Interface
-	elector atomic.Pointer[leaderelection.LeaderElector]
-}
-
-// leaderAddress is "" unless the other replica is known to lead.
-func (e *election) leaderAddress() string {
-	elector := e.elector.Load()
-	if elector == nil || elector.IsLeader() {
-		return ""
-	}
-	_, address, _ := strings.Cut(elector.GetLeader(), "@")
-	return address
-}
-
-// whileLeading waits for the Lease and does the work for one term. It gives the Lease up only after the work has stopped.
-func (e *election) whileLeading(ctx context.Context, work func(context.Context) error) error {
-	won := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: e.lock, LeaseDuration: 8 * time.Second, RenewDeadline: 6 * time.Second, RetryPeriod: time.Second, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {}},
-	})
-	if err != nil {
-		return err
-	}
-	e.elector.Store(elector)
-	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
-	resigned := make(chan struct{})
-	go func() { elector.Run(campaign); close(resigned) }()
-	defer func() { resign(); <-resigned }()
-
-	select {
-	case <-ctx.Done():
-		return nil
-	case term := <-won:
-		term, stop := context.WithCancel(term)
-		defer stop()
-		defer context.AfterFunc(ctx, stop)()
-		return work(term)
-	}
 }

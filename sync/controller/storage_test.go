@@ -20,8 +20,16 @@ const (
 	templates      = ".spec.volumeClaimTemplates[*]"
 )
 
-// bind gives a claim a volume as a provisioner would, or with the suffix -static as a person would.
+// bind gives an instance's claim a volume, and waits for sync to retain it.
 func (s *site) bind(claim, suffix string) string {
+	s.t.Helper()
+	volume := s.provision(claim, suffix, "Delete")
+	s.awaitField("pv/"+volume, policyField, "Retain")
+	return volume
+}
+
+// provision gives a claim a volume as a provisioner would, or with the suffix -static as a person would.
+func (s *site) provision(claim, suffix, policy string) string {
 	s.t.Helper()
 	volume, annotations := s.shop.Namespace+"-"+claim+suffix, "{pv.kubernetes.io/provisioned-by: disks.example.com}"
 	if suffix == "-static" {
@@ -35,12 +43,12 @@ metadata: {name: %[1]s, annotations: %[2]s}
 spec:
   capacity: {storage: %[7]s}
   accessModes: [ReadWriteOnce]
-  persistentVolumeReclaimPolicy: Delete
+  persistentVolumeReclaimPolicy: %[8]s
   storageClassName: %[5]s
   csi: {driver: disks.example.com, volumeHandle: %[1]s}
   claimRef: {namespace: %[3]s, name: %[4]s, uid: "%[6]s"}
-`, volume, annotations, s.shop.Namespace, claim, facts[0], facts[1], facts[2]))
-	s.awaitField("pv/"+volume, policyField, "Retain")
+`, volume, annotations, s.shop.Namespace, claim, facts[0], facts[1], facts[2], policy))
+	s.awaitField("pvc/"+claim, ".status.phase", "Bound")
 	return volume
 }
 

@@ -5,20 +5,28 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/sync/client"
 	"github.com/pgkeel/pgkeel/sync/status"
 )
 
-// Status is the fleet as a table. A single cluster is shown with its instances, flags and Operations.
+// Status is the fleet as a table. A single cluster is shown with its instances, archive, flags and Operations.
 func Status(s client.Status) string {
 	var p page
-	rows := [][]string{{"CLUSTER", "PHASE", "READY", "PRIMARY", "REVISION", "NOTES"}}
+	const backupColumn = 5
+	rows := [][]string{{"CLUSTER", "PHASE", "READY", "PRIMARY", "REVISION", "LAST BACKUP", "NOTES"}}
 	for _, c := range s.Clusters {
 		rows = append(rows, []string{
-			c.String(), string(c.Phase), orDash(c.Serving), orDash(c.Primary), orDash(status.Short(c.Revision)), c.Notes(),
+			c.String(), string(c.Phase), orDash(c.Serving), orDash(c.Primary), orDash(status.Short(c.Revision)),
+			orDash(c.BackupIn(time.Local)), c.Notes(),
 		})
+	}
+	if !slices.ContainsFunc(s.Clusters, func(c client.Cluster) bool { return c.Archive != nil }) {
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], backupColumn, backupColumn+1)
+		}
 	}
 	if len(s.Clusters) == 0 {
 		p.line("there are no clusters")
@@ -54,13 +62,15 @@ func (p *page) details(c client.Cluster) {
 	}
 	section(rows)
 
+	section(archive(c.Report))
+
 	rows = [][]string{{"PAUSED BY", "SINCE", "SCOPE", "REASON"}}
 	for _, flag := range c.Flags {
 		place := string(flag.Place)
 		if flag.Fleet {
 			place += ", whole fleet"
 		}
-		rows = append(rows, []string{place, flag.Since.Local().Format("2006-01-02 15:04 MST"), string(flag.Scope), flag.Reason})
+		rows = append(rows, []string{place, minute(flag.Since), string(flag.Scope), flag.Reason})
 	}
 	section(rows)
 
@@ -74,6 +84,28 @@ func (p *page) details(c client.Cluster) {
 	}
 	section(rows)
 }
+
+func archive(r status.Report) [][]string {
+	a := r.Archive
+	if a == nil {
+		return nil
+	}
+	from, until, verified := "-", "-", "-"
+	if !a.RestorableFrom.IsZero() {
+		from, until = a.RestorableFrom.Local().Format(time.RFC3339), "now"
+	}
+	if !a.RestorableUntil.IsZero() {
+		until = a.RestorableUntil.Local().Format(time.RFC3339)
+	}
+	if check := r.Verification; check != nil {
+		if verified = minute(check.Time); !check.Succeeded {
+			verified = "failed, " + verified
+		}
+	}
+	return [][]string{{"LIFE", "RESTORABLE FROM", "UNTIL", "VERIFIED"}, {a.Life, from, until, verified}}
+}
+
+func minute(t time.Time) string { return t.Local().Format("2006-01-02 15:04 MST") }
 
 func disks(i api.Instance) string {
 	var used []string

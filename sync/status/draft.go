@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -45,11 +46,14 @@ func (d *draft) update(u *update) {
 	next := u.report
 	switch {
 	case next.Phase == api.Destroyed:
-		old.SystemID = "" // nothing else lets the name be born again
+		// Nothing else lets the name be born again.
+		old.SystemID, old.Destroyed = "", append(slices.Clip(old.Destroyed), old.SystemID)
 	case u.gone && old.Phase == api.Destroyed:
 		return
 	case d.base.Unreadable[u.id] && !exists && next.SystemID == "":
 		return // the file may be the only proof of an earlier life
+	case u.gone && old.SystemID == "" && len(old.Destroyed) > 0:
+		next = Report{Phase: api.Destroyed, Message: "withdrawn before it held data again", Operations: old.Operations}
 	case u.gone && old.SystemID == "":
 		if exists {
 			d.stageFlags(u.id, old, Report{})
@@ -66,6 +70,7 @@ func (d *draft) update(u *update) {
 	}
 	next.Format, next.Updated, next.LastEvent = Format, u.time, old.LastEvent
 	next.SystemID = cmp.Or(next.SystemID, old.SystemID)
+	next.Destroyed = Ended(slices.Concat(next.Destroyed, old.Destroyed), next.SystemID)
 
 	commit := func(text, body string, when time.Time) {
 		d.stageFlags(u.id, d.reports[u.id], next)
@@ -81,7 +86,10 @@ func (d *draft) update(u *update) {
 	for _, text := range transitions(old, next) {
 		commit(text, "", u.time)
 	}
-	if outdated(d.reports[u.id], next) {
+	switch told := d.reports[u.id]; {
+	case next.LastBackup().After(told.LastBackup()):
+		commit("the last backup is of "+next.LastBackup().Format(time.RFC3339), "", u.time)
+	case outdated(told, next):
 		commit("still "+describePhase(next), "", u.time)
 	}
 }

@@ -28,13 +28,24 @@ func readme(reports map[names.Cluster]Report, problems []string) []byte {
 			page = fmt.Appendf(page, "- %s\n", markdown(problem))
 		}
 	}
-	page = append(page, "\n## Clusters\n\n| Cluster | Phase | Ready | Primary | Revision | Notes |\n|---|---|---|---|---|---|\n"...)
+	page = append(page, "\n## Clusters\n\n| Cluster | Phase | Ready | Primary | Revision | Last backup | Notes |\n|---|---|---|---|---|---|---|\n"...)
 	for _, id := range ids {
 		r := reports[id]
-		page = fmt.Appendf(page, "| [%s](%s) | %s | %s | %s | %s | %s |\n", id, File(id),
-			markdown(string(r.Phase)), markdown(r.Serving), markdown(r.Primary), markdown(Short(r.Revision)), markdown(r.Notes()))
+		page = fmt.Appendf(page, "| [%s](%s) | %s | %s | %s | %s | %s | %s |\n", id, File(id), markdown(string(r.Phase)),
+			markdown(r.Serving), markdown(r.Primary), markdown(Short(r.Revision)), r.BackupIn(time.UTC), markdown(r.Notes()))
 	}
 	return page
+}
+
+// BackupIn is the last backup as a table's cell. It is empty for a cluster that has no archive.
+func (r Report) BackupIn(zone *time.Location) string {
+	switch {
+	case r.Archive == nil:
+		return ""
+	case r.LastBackup().IsZero():
+		return "none yet"
+	}
+	return r.LastBackup().In(zone).Format("2006-01-02 15:04 MST")
 }
 
 func longPauses(ids []names.Cluster, reports map[names.Cluster]Report) []byte {
@@ -60,7 +71,7 @@ func urgency(r Report) int {
 	switch {
 	case r.Phase == api.Unavailable, r.Phase == api.Held, r.Phase == api.Unknown:
 		return 3
-	case r.Phase == api.Degraded, r.Paused != nil:
+	case r.Phase == api.Degraded, r.Paused != nil, r.Unprotected():
 		return 2
 	case r.Refused != "", r.Failing != "", r.Orphaned, len(r.Warnings) > 0, r.Phase == api.Destroying:
 		return 1
@@ -87,6 +98,9 @@ func (r Report) Notes() string {
 	}
 	if r.Failing != "" {
 		notes = append(notes, "cannot apply: "+r.Failing)
+	}
+	if r.Verification != nil && !r.Verification.Succeeded {
+		notes = append(notes, describeVerification(*r.Verification))
 	}
 	if r.Waiting != "" {
 		notes = append(notes, "waiting: "+r.Waiting)

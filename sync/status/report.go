@@ -58,16 +58,44 @@ type Report struct {
 	// Token is what an Operation that can lose data must quote. It is good for one.
 	Token string `json:"token,omitempty"`
 	// SystemID is the proof of an earlier life that outlives Kubernetes.
-	SystemID  string         `json:"systemID,omitempty"`
+	SystemID string `json:"systemID,omitempty"`
+	// Destroyed are the system identifiers of the lives that were ended on purpose. Their backups bring nothing back.
+	Destroyed []string       `json:"destroyed,omitempty"`
 	Term      uint32         `json:"term,omitempty"`
 	Copies    int            `json:"copies,omitempty"`
 	Serving   string         `json:"serving,omitempty"`
 	Instances []api.Instance `json:"instances,omitempty"`
+	// Archive is what the bucket holds, and Verification the last check of a backup in it.
+	Archive      *api.Archive      `json:"archive,omitempty"`
+	Verification *api.Verification `json:"verification,omitempty"`
 	// Operations are the results that keep each Operation from running again.
 	Operations []api.Result `json:"operations,omitempty"`
 	// LastEvent is how far heal's journal has been committed.
 	LastEvent time.Time `json:"lastEvent,omitzero"`
 	Updated   time.Time `json:"updated,omitzero"`
+}
+
+// Ended is the system identifiers in order and once each, but for the living one. A cluster that is restored or
+// imported twice from the same source has the identifier of a life that was destroyed.
+func Ended(destroyed []string, living string) []string {
+	ended := slices.Compact(slices.Sorted(slices.Values(destroyed)))
+	if ended = slices.DeleteFunc(ended, func(id string) bool { return id == living || id == "" }); len(ended) == 0 {
+		return nil
+	}
+	return ended
+}
+
+// Unprotected says that WAL is not reaching the bucket, or that the last check of a backup failed.
+func (r Report) Unprotected() bool {
+	return r.Archive != nil && r.Archive.Failing != "" || r.Verification != nil && !r.Verification.Succeeded
+}
+
+// LastBackup is zero for none.
+func (r Report) LastBackup() time.Time {
+	if r.Archive == nil {
+		return time.Time{}
+	}
+	return r.Archive.LastBackup
 }
 
 // Place is where a pause was asked for.

@@ -65,6 +65,9 @@ func notices(old, next Report) []string {
 			lines = append(lines, next.Growth[volume])
 		}
 	}
+	if check := next.Verification; check != nil && !same(check, old.Verification) {
+		lines = append(lines, describeVerification(*check))
+	}
 	if next.Waiting != old.Waiting && next.Waiting != "" {
 		lines = append(lines, "waiting: "+next.Waiting)
 	}
@@ -89,6 +92,12 @@ func spared(r Report) string {
 // outdated says whether the file would mislead, although nothing has happened that has a name of its own.
 func outdated(old, next Report) bool {
 	old.Updated, old.LastEvent = next.Updated, next.LastEvent
+	if old.Archive != nil && next.Archive != nil {
+		// The ends of the window move by themselves, and ride along with the next commit.
+		archive := *old.Archive
+		archive.RestorableFrom, archive.RestorableUntil = next.Archive.RestorableFrom, next.Archive.RestorableUntil
+		old.Archive = &archive
+	}
 	return next.Phase != api.Creating && !same(old, next)
 }
 
@@ -118,6 +127,13 @@ func describePause(p api.Pause) string {
 		text += ", until " + p.Until.Format(time.RFC3339)
 	}
 	return text
+}
+
+func describeVerification(v api.Verification) string {
+	if v.Succeeded {
+		return withCause("backup verified", v.Message)
+	}
+	return withCause("backup verification failed", v.Message)
 }
 
 func withCause(text, cause string) string {
