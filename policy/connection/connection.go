@@ -37,7 +37,7 @@ func Secret(cluster names.Cluster, role string, login inside.Login) string {
 
 // Private says whether the Secret is one that the cluster keeps for itself. No spec may write or read it.
 func Private(cluster names.Cluster, secret string) bool {
-	return secret == cluster.CASecret() || secret == cluster.TLSSecret() || secret == cluster.Keyring()
+	return slices.Contains([]string{cluster.CASecret(), cluster.TLSSecret(), cluster.Keyring(), cluster.PoolerSecret()}, secret)
 }
 
 // Database is the one that a role owns, or else one that its groups own, or else the first.

@@ -1,8 +1,10 @@
-// Package pki owns a cluster's certificate authority. Each cluster has its own, so that a certificate is good for
-// one cluster only.
+// Package pki owns a cluster's certificates, and the order in which they are renewed. Each cluster has an authority
+// of its own, so that a certificate is good for one cluster only.
 package pki
 
 import (
+	"bytes"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -15,13 +17,28 @@ import (
 )
 
 const (
-	lifetime = 10 * 365 * 24 * time.Hour
+	// Lifetime is long because replication needs the certificates, and must outlast a controller that is gone.
+	Lifetime = 10 * Notice
+	// Notice is how long before its end a certificate's renewal begins.
+	Notice = 365 * 24 * time.Hour
+
 	backdate = 24 * time.Hour // so that a node whose clock is behind accepts a new certificate
 )
 
 // Pair is a certificate and its private key, both as PEM.
 type Pair struct {
 	Cert, Key []byte
+}
+
+// Equal says whether both are the same bytes.
+func (p Pair) Equal(other Pair) bool {
+	return bytes.Equal(p.Cert, other.Cert) && bytes.Equal(p.Key, other.Key)
+}
+
+// leaf is nil unless the key belongs to the certificate.
+func (p Pair) leaf() *x509.Certificate {
+	parsed, _ := tls.X509KeyPair(p.Cert, p.Key) // a failure leaves it zero
+	return parsed.Leaf
 }
 
 // Authority signs certificates.
@@ -69,18 +86,20 @@ func sign(template *x509.Certificate, commonName string, now time.Time, signer *
 		signer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	template.Subject = pkix.Name{CommonName: commonName}
-	template.NotBefore, template.NotAfter = now.Add(-backdate), now.Add(lifetime)
+	template.NotBefore, template.NotAfter = now.Add(-backdate), now.Add(Lifetime)
 	template.BasicConstraintsValid = true
 	cert, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey)
 	if err != nil {
 		return Pair{}, err
 	}
+	return encodePair(key, cert)
+}
+
+func encodePair(key crypto.PrivateKey, chain ...[]byte) (pair Pair, err error) {
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return Pair{}, err
+	pair.Key = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})
+	for _, cert := range chain {
+		pair.Cert = append(pair.Cert, encodeCert(cert)...)
 	}
-	return Pair{
-		Cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}),
-		Key:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}),
-	}, nil
+	return pair, err
 }

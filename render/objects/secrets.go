@@ -1,115 +1,128 @@
 package objects
 
 import (
-	"bytes"
-	"crypto/rand"
-	"crypto/tls"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pgkeel/pgkeel/policy/connection"
+	"github.com/pgkeel/pgkeel/policy/inside"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
-// Credentials are a cluster's generated secrets. The zero value has none yet.
-type Credentials struct {
-	authority pki.Pair
-	// member is the instances' certificate, and issuer that of the authority which signed it.
-	member   pki.Pair
-	issuer   []byte
-	password string
-}
+const keyUsername = "username"
 
-// Keep takes over what is usable of the Secrets that exist. Any may be nil.
-func (c *Credentials) Keep(authority, member, app *corev1.Secret) {
-	if pair, ok := pairIn(authority, names.KeyCACert, names.KeyCAKey, c.authority); ok {
-		c.authority = pair
+// Secrets are those of a new cluster: the private ones, the pooler's, and each role's that is not the user's own.
+func (c Cluster) Secrets(with Credentials) []*corev1.Secret {
+	all, roles := c.PrivateSecrets(with), c.Connections()
+	if pooler := c.SecretForPooler(with); pooler != nil {
+		all = append(all, pooler)
 	}
-	if pair, ok := pairIn(member, names.KeyCert, names.KeyKey, c.member); ok {
-		c.member, c.issuer = pair, member.Data[names.KeyCACert]
-	}
-	if app != nil && len(app.Data[names.KeyPassword]) > 0 {
-		c.password = string(app.Data[names.KeyPassword])
-	}
-}
-
-// pairIn finds a working pair other than the known one.
-func pairIn(secret *corev1.Secret, certKey, keyKey string, known pki.Pair) (pki.Pair, bool) {
-	if secret == nil {
-		return pki.Pair{}, false
-	}
-	pair := pki.Pair{Cert: secret.Data[certKey], Key: secret.Data[keyKey]}
-	if bytes.Equal(pair.Cert, known.Cert) {
-		return pair, false
-	}
-	_, err := tls.X509KeyPair(pair.Cert, pair.Key)
-	return pair, err == nil
-}
-
-// Complete generates whatever is still missing.
-func (c *Credentials) Complete(id names.Cluster, now time.Time) error {
-	if c.password == "" {
-		c.password = rand.Text()
-	}
-	if c.authority.Cert == nil {
-		authority, err := pki.NewAuthority("pgkeel "+id.Name, now)
-		if err != nil {
-			return err
-		}
-		c.authority = authority.Pair
-	}
-	if bytes.Equal(c.issuer, c.authority.Cert) {
-		return nil
-	}
-	authority, err := pki.ParseAuthority(c.authority)
-	if err != nil {
-		return err
-	}
-	member, err := authority.Issue(names.MemberIdentity, dnsNames(id), now)
-	if err == nil {
-		c.member, c.issuer = member, c.authority.Cert
-	}
-	return err
-}
-
-func dnsNames(id names.Cluster) []string {
-	var all []string
-	for _, service := range []string{id.ReadWrite(), id.ReadOnly(), id.Read(), id.Headless(), "*." + id.Headless()} {
-		qualified := service + "." + id.Namespace
-		all = append(all, service, qualified, qualified+".svc", qualified+".svc.cluster.local")
+	for _, name := range slices.Sorted(maps.Keys(roles)) {
+		all = append(all, c.connection(name, roles[name], with))
 	}
 	return all
 }
 
-// Secrets are the authority's, the instances' and the application's, in that order.
-func (c Cluster) Secrets(with Credentials) []*corev1.Secret {
-	host, port := c.ReadWrite()+"."+c.Namespace+".svc", strconv.Itoa(names.PostgresPort)
-	address := net.JoinHostPort(host, port)
-	uri := url.URL{Scheme: "postgresql", User: url.UserPassword(names.App, with.password), Host: address, Path: names.App, RawQuery: "sslmode=require"}
-	jdbc := url.Values{"user": {names.App}, "password": {with.password}, "sslmode": {"require"}}
+// PrivateSecrets are the authority's, the instances' and the keyring, in the order in which they must be written.
+func (c Cluster) PrivateSecrets(with Credentials) []*corev1.Secret {
+	ring, _ := json.Marshal(with.ring) // plain data
 	return []*corev1.Secret{
-		c.secret(c.CASecret(), map[string][]byte{names.KeyCACert: with.authority.Cert, names.KeyCAKey: with.authority.Key}),
-		c.secret(c.TLSSecret(), map[string][]byte{
-			names.KeyCACert: with.authority.Cert, names.KeyCert: with.member.Cert, names.KeyKey: with.member.Key,
-		}),
-		c.secret(c.AppSecret(), map[string][]byte{
-			"username":        []byte(names.App),
-			"user":            []byte(names.App),
-			names.KeyPassword: []byte(with.password),
-			"dbname":          []byte(names.App),
-			"host":            []byte(host),
-			"port":            []byte(port),
-			"uri":             []byte(uri.String()),
-			"jdbc-uri":        fmt.Appendf(nil, "jdbc:postgresql://%s/%s?%s", address, names.App, jdbc.Encode()),
-			names.KeyCACert:   with.authority.Cert,
-		}),
+		c.secret(c.CASecret(), with.certificates.Authorities.Data()),
+		c.secret(c.TLSSecret(), with.certificates.Mount.Data()),
+		c.secret(c.Keyring(), map[string][]byte{names.KeyRing: ring}),
 	}
+}
+
+// SecretForPooler is all that PgBouncer's pods may know. It is nil without a pooler.
+func (c Cluster) SecretForPooler(with Credentials) *corev1.Secret {
+	if c.Spec.Pooler == nil {
+		return nil
+	}
+	data := with.certificates.PoolerMount().Data()
+	data[names.KeyPassword] = []byte(with.ring.Passwords[names.PoolerRole])
+	return c.secret(c.PoolerSecret(), data)
+}
+
+// Connections gives the role of each connection Secret that pgkeel is to make. A Secret that the user brings for
+// a role's password stays theirs, also if it has that name.
+func (c Cluster) Connections() map[string]string {
+	roles := map[string]string{}
+	for role, login := range c.Spec.Logins() {
+		if name := connection.Secret(c.Cluster, role, login); login.Password == nil || login.Password.Secret != name {
+			roles[name] = role
+		}
+	}
+	return roles
+}
+
+// ConnectionSecrets are those to write and those to delete. One that exists under a name which the spec no longer
+// gives may still be in use, so it goes on following its role, and outlasts the role's entry.
+func (c Cluster) ConnectionSecrets(with Credentials, found Found) (write, remove []*corev1.Secret) {
+	roles := c.Connections()
+	for name, secret := range found.Own {
+		if secret != nil && RoleOf(secret) != "" && roles[name] == "" && !connection.Private(c.Cluster, name) {
+			roles[name] = RoleOf(secret)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(roles)) {
+		role, live := roles[name], found.Own[name]
+		switch {
+		case found.Taken[name]:
+		case with.ring.Passwords[role] != "" && role != names.PoolerRole:
+			write = append(write, c.connection(name, role, with))
+		case live == nil:
+		case c.Spec.Roles[role].Drop || c.Spec.Roles[role].NoLogin || role == inside.Superuser && c.Spec.Superuser == nil:
+			remove = append(remove, live)
+		default:
+			data := maps.Clone(live.Data)
+			data[names.KeyCACert] = with.certificates.Mount.Clients
+			write = append(write, c.decorate(c.secret(name, data)))
+		}
+	}
+	return write, remove
+}
+
+// RoleOf is the role that a connection Secret is for.
+func RoleOf(secret *corev1.Secret) string { return string(secret.Data[keyUsername]) }
+
+func (c Cluster) connection(name, role string, with Credentials) *corev1.Secret {
+	password, database := with.ring.Passwords[role], connection.Database(c.Spec.Contents, role)
+	port := strconv.Itoa(names.PostgresPort)
+	data := map[string][]byte{
+		keyUsername:       []byte(role),
+		"user":            []byte(role),
+		names.KeyPassword: []byte(password),
+		"dbname":          []byte(database),
+		"port":            []byte(port),
+		names.KeyCACert:   with.certificates.Mount.Clients,
+	}
+	reach := func(prefix, host string) {
+		address, path := net.JoinHostPort(host, port), url.PathEscape(database)
+		jdbc := url.Values{"user": {role}, "password": {password}, "sslmode": {"require"}}
+		data[prefix+"host"] = []byte(host)
+		data[prefix+"uri"] = fmt.Appendf(nil, "postgresql://%s@%s/%s?sslmode=require", url.UserPassword(role, password), address, path)
+		data[prefix+"jdbc-uri"] = fmt.Appendf(nil, "jdbc:postgresql://%s/%s?%s", address, url.QueryEscape(database), jdbc.Encode())
+	}
+	reach("", pki.Host(c.Cluster))
+	if c.Spec.Pooler != nil {
+		reach("pooler-", c.Pooler()+"."+c.Namespace+".svc")
+	}
+	return c.decorate(c.secret(name, data))
+}
+
+// decorate adds the user's labels and annotations, under pgkeel's.
+func (c Cluster) decorate(secret *corev1.Secret) *corev1.Secret {
+	secret.Labels, secret.Annotations = over(c.Spec.SecretLabels, secret.Labels), over(c.Spec.SecretAnnotations, secret.Annotations)
+	return secret
 }
 
 func (c Cluster) secret(name string, data map[string][]byte) *corev1.Secret {

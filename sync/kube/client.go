@@ -14,8 +14,11 @@ import (
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/pgkeel/pgkeel/policy/names"
 )
@@ -32,6 +35,8 @@ type Client struct {
 	dynamic dynamic.Interface
 	// scopes are by namespace. That of "" holds the kinds that have none.
 	scopes map[string]*scope
+	named  named
+	nudges workqueue.TypedDelayingInterface[nudge]
 }
 
 // scope is the caches of one namespace. Each fills by itself, so that a deleted namespace holds up no other.
@@ -52,7 +57,15 @@ func New(config *rest.Config, namespaces []string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{typed: typed, dynamic: untyped, scopes: map[string]*scope{}}
+	partial, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{
+		typed: typed, dynamic: untyped, scopes: map[string]*scope{}, nudges: workqueue.NewTypedDelayingQueue[nudge](),
+		named: named{secrets: map[cache.ObjectName]*namedSecret{}, byCluster: map[names.Cluster][]string{}},
+	}
+	unlabelled := func(options *metav1.ListOptions) { options.LabelSelector = "!" + names.LabelCluster }
 	labelled := informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.LabelSelector = names.LabelCluster })
 	c.scopes[""] = &scope{informers: map[schema.GroupVersionResource]cache.SharedIndexInformer{
 		volumes.resource: informers.NewSharedInformerFactoryWithOptions(typed, 0, labelled).Core().V1().PersistentVolumes().Informer(),
@@ -68,6 +81,10 @@ func New(config *rest.Config, namespaces []string) (*Client, error) {
 			Claims.resource:       factory.Core().V1().PersistentVolumeClaims().Informer(),
 			StatefulSets.resource: factory.Apps().V1().StatefulSets().Informer(),
 			Budgets.resource:      factory.Policy().V1().PodDisruptionBudgets().Informer(),
+
+			Deployments.resource:     factory.Apps().V1().Deployments().Informer(),
+			NetworkPolicies.resource: factory.Networking().V1().NetworkPolicies().Informer(),
+			otherSecrets.resource:    metadatainformer.NewFilteredMetadataInformer(partial, Secrets.resource, namespace, 0, cache.Indexers{}, unlabelled).Informer(),
 		}}
 	}
 	return c, nil
@@ -76,9 +93,11 @@ func New(config *rest.Config, namespaces []string) (*Client, error) {
 // Watch fills the caches and calls changed with the cluster of each object that changes, until ctx ends.
 func (c *Client) Watch(ctx context.Context, changed func(names.Cluster)) error {
 	var running sync.WaitGroup
+	context.AfterFunc(ctx, c.nudges.ShutDown)
+	running.Go(func() { c.nudgePods(ctx) })
 	for _, s := range c.scopes {
 		for resource, informer := range s.informers {
-			if err := s.connect(resource, informer, changed); err != nil {
+			if err := c.connect(s, resource, informer, changed); err != nil {
 				return err
 			}
 			running.Go(func() { informer.RunWithContext(ctx) })
@@ -88,10 +107,16 @@ func (c *Client) Watch(ctx context.Context, changed func(names.Cluster)) error {
 	return nil
 }
 
-func (s *scope) connect(resource schema.GroupVersionResource, informer cache.SharedIndexInformer, changed func(names.Cluster)) error {
+func (c *Client) connect(s *scope, resource schema.GroupVersionResource, informer cache.SharedIndexInformer, changed func(names.Cluster)) error {
 	notify := func(object any) {
 		if id := clusterOf(resource, object); id.Name != "" && id.Namespace != "" {
 			changed(id)
+		}
+		if resource == Secrets.resource || resource == otherSecrets.resource {
+			secret, _ := cache.DeletionHandlingObjectToName(object) // it has a name
+			for _, id := range c.named.by(secret) {
+				changed(id)
+			}
 		}
 	}
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -104,6 +129,9 @@ func (s *scope) connect(resource schema.GroupVersionResource, informer cache.Sha
 			return []string{clusterOf(resource, object).String()}, nil
 		}}),
 		informer.SetTransform(func(object any) (any, error) {
+			if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
+				return bare(secret), nil
+			}
 			if meta, ok := object.(metav1.Object); ok {
 				meta.SetManagedFields(nil) // half of an object's memory
 			}

@@ -5,6 +5,7 @@ package kube
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,6 +30,9 @@ var (
 	Claims       = Kind[corev1.PersistentVolumeClaim]{"PersistentVolumeClaim", corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")}
 	StatefulSets = Kind[appsv1.StatefulSet]{"StatefulSet", appsv1.SchemeGroupVersion.WithResource("statefulsets")}
 	Budgets      = Kind[policyv1.PodDisruptionBudget]{"PodDisruptionBudget", policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")}
+
+	Deployments     = Kind[appsv1.Deployment]{"Deployment", appsv1.SchemeGroupVersion.WithResource("deployments")}
+	NetworkPolicies = Kind[networkingv1.NetworkPolicy]{"NetworkPolicy", networkingv1.SchemeGroupVersion.WithResource("networkpolicies")}
 
 	volumes = Kind[corev1.PersistentVolume]{"PersistentVolume", corev1.SchemeGroupVersion.WithResource("persistentvolumes")}
 	classes = Kind[storagev1.StorageClass]{"StorageClass", storagev1.SchemeGroupVersion.WithResource("storageclasses")}

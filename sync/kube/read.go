@@ -61,6 +61,11 @@ func (k Kind[T]) Own(ctx context.Context, c *Client, id names.Cluster, name stri
 	return object, nil
 }
 
+// Owned returns the cached objects that pgkeel made for the cluster, by name.
+func (k Kind[T]) Owned(c *Client, id names.Cluster) []*T {
+	return slices.DeleteFunc(k.labelled(c, id.Namespace, id), func(object *T) bool { return !objects.Owned(id, any(object).(metav1.Object)) })
+}
+
 // labelled returns the cached objects that carry the cluster's labels, by name.
 func (k Kind[T]) labelled(c *Client, scope string, id names.Cluster) []*T {
 	found, _ := c.scopes[scope].informers[k.resource].GetIndexer().ByIndex(byCluster, id.String()) // the index exists
