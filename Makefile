@@ -1,13 +1,13 @@
 # The programs are static, because the image has no libc and the agent runs in other people's images.
 export CGO_ENABLED := 0
 
-.PHONY: build image lint test demo chaos routine bench
+.PHONY: build image lint test demo chaos routine endurance bench
 
 build:
-	go build -ldflags '-s -w' -o bin/ ./cmd/pgkeel ./cmd/pgkeel-agent
+	go build -ldflags '-s -w' -o bin/ ./cmd/...
 
 image: build
-	go run ./test/cmd/image
+	go run ./test/cmd/image $(if $(TAG),-tag $(TAG))
 
 # go vet is one of the linters that .golangci.yml enables.
 lint:
@@ -27,13 +27,16 @@ test: image
 	exit $$status
 
 demo: image
-	go run ./test/cmd/demo $(if $(filter 1,$(KEEP)),-keep)
+	go run ./test/cmd/demo $(if $(filter 1,$(KEEP)),-keep) $(ARGS)
 
 chaos: image
 	go run ./test/cmd/chaos $(ARGS)
 
 routine: image
 	go run ./test/cmd/routine $(ARGS)
+
+endurance: image
+	go run ./test/cmd/endurance $(ARGS)
 
 # Without ARGS this measures everything: failovers, a rebuild, throughput, and the fleet.
 bench: image

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/pgkeel/pgkeel/heal/agent"
+	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -20,6 +21,9 @@ func main() {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stdout, nil)))
 	if err := run(os.Args[1:]); err != nil {
 		slog.Error(err.Error())
+		if fault, ok := errors.AsType[postgres.Unsuitable](err); ok {
+			_ = os.WriteFile("/dev/termination-log", []byte(fault.Error()), 0) // for the status; the log has it anyway
+		}
 		os.Exit(1)
 	}
 }
@@ -28,6 +32,8 @@ func run(args []string) error {
 	switch {
 	case len(args) == 2 && args[0] == "install":
 		return agent.Install(args[1])
+	case len(args) == 1 && args[0] == "try":
+		return agent.Try(context.Background())
 	case len(args) == 1 && args[0] == "run":
 		// The pod's memory and cores are PostgreSQL's. With only one, a report would queue behind an fsync.
 		runtime.GOMAXPROCS(2)
@@ -41,5 +47,5 @@ func run(args []string) error {
 			Pod:     os.Getenv(names.EnvPod), Address: os.Getenv(names.EnvPodIP), Memory: memory, PostgresLog: os.Stderr,
 		})
 	}
-	return errors.New("usage: pgkeel-agent install DIR | pgkeel-agent run")
+	return errors.New("usage: pgkeel-agent install DIR | try | run")
 }

@@ -39,6 +39,8 @@ func (k *keeper) take(ctx context.Context, seen *observation, action decide.Acti
 	case decide.Restart:
 		what = fmt.Sprintf("restarting %s: %s", a.Pod, a.Why)
 		err = k.restart(ctx, seen, a.Pod, api.Event{Reason: "Restarting", Text: what})
+	case decide.Try:
+		what, err = "try the new image in "+a.Pod, k.try(ctx, seen, a.Pod)
 	case decide.Discard:
 		what = fmt.Sprintf("rebuilding %s on a new volume: %s", a.Pod, a.Why)
 		err = k.discard(ctx, seen, a, api.Event{Reason: "Rebuilding", Text: what})
@@ -79,31 +81,8 @@ func (k *keeper) store(ctx context.Context, seen *observation, r record.Record, 
 		return err
 	}
 	k.answers.keep(next)
-	k.announce(context.WithoutCancel(ctx), seen, health.Journal)
+	k.emit(context.WithoutCancel(ctx), seen, health.Journal)
 	return nil
-}
-
-// announce repeats the journal's new entries as Kubernetes Events, which nothing waits for.
-func (k *keeper) announce(ctx context.Context, seen *observation, journal []api.Event) {
-	set, before := seen.statefulSet, seen.view.Health.Journal
-	for _, entry := range journal {
-		if set == nil || len(before) > 0 && !entry.Time.After(before[len(before)-1].Time) {
-			continue
-		}
-		event := &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{GenerateName: set.Name + "."},
-			InvolvedObject: corev1.ObjectReference{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: set.Namespace, Name: set.Name, UID: set.UID},
-			Type:           corev1.EventTypeNormal, Reason: entry.Reason, Message: entry.Text, Source: corev1.EventSource{Component: fieldManager},
-			Count: 1, FirstTimestamp: metav1.NewTime(entry.Time), LastTimestamp: metav1.NewTime(entry.Time),
-		}
-		time.AfterFunc(healthDelay, func() {
-			ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-			defer cancel()
-			if _, err := k.client.CoreV1().Events(set.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
-				k.log.Warn("cannot create an Event", "error", err)
-			}
-		})
-	}
 }
 
 // route writes the selector and the term together, on the Service that was seen to have no later term.

@@ -93,14 +93,24 @@ func slim(object any) (any, error) {
 	case *corev1.Node:
 		o.Status = corev1.NodeStatus{Conditions: o.Status.Conditions}
 	case *corev1.Pod:
-		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName}
+		o.Spec = slimPod(o.Spec)
 	case *appsv1.StatefulSet:
-		o.Spec.Template = corev1.PodTemplateSpec{}
+		o.Spec.Template = corev1.PodTemplateSpec{Spec: slimPod(o.Spec.Template.Spec)}
 	}
 	if o, ok := object.(metav1.Object); ok {
 		o.SetManagedFields(nil)
 	}
 	return object, nil
+}
+
+func slimPod(pod corev1.PodSpec) corev1.PodSpec {
+	slim := corev1.PodSpec{NodeName: pod.NodeName, ImagePullSecrets: pod.ImagePullSecrets, EphemeralContainers: pod.EphemeralContainers}
+	for _, container := range pod.Containers {
+		if container.Name == names.Container {
+			slim.Containers = []corev1.Container{{Name: container.Name, Image: container.Image, SecurityContext: container.SecurityContext}}
+		}
+	}
+	return slim
 }
 
 // lookup gives the cached object, or nil.

@@ -9,16 +9,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/pgkeel/pgkeel/lease"
+	"github.com/pgkeel/pgkeel/observe/metrics"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
 const (
-	leaseName = "pgkeel-heal"
+	leaseDuration = 5 * time.Second
 	// apiProbe is how often the controller checks that it can reach the API server, and how long that may take.
 	apiProbe = 2 * time.Second
 )
@@ -27,6 +26,8 @@ const (
 type Options struct {
 	Pod, Namespace string
 	Namespaces     []string
+	// Metrics, unless nil, is offered the figures.
+	Metrics *metrics.Endpoint
 }
 
 type controller struct {
@@ -49,23 +50,19 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 		return err
 	}
 	go c.watchAPI(ctx)
+	defer options.Metrics.Offer(newMeter(c).measure)()
 	slog.Info("healing", "namespaces", options.Namespaces)
 
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: leaseName},
-			Client:    client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: options.Pod},
-		},
-		LeaseDuration: 5 * time.Second, RenewDeadline: 3 * time.Second, RetryPeriod: time.Second, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(context.Context) { c.leads.Store(true); c.wakeAll() },
-			OnStoppedLeading: func() { c.leads.Store(false) },
-		},
-	})
-	for err == nil && ctx.Err() == nil {
-		elector.Run(ctx)
+	candidate := &lease.Candidate{
+		Leases: client.CoordinationV1(), Namespace: options.Namespace, Name: names.HealLease, Identity: options.Pod, Duration: leaseDuration,
 	}
-	return err
+	return candidate.Run(ctx, func(term context.Context) error {
+		c.leads.Store(true)
+		defer c.leads.Store(false)
+		c.wakeAll()
+		<-term.Done()
+		return nil
+	})
 }
 
 // wake has the cluster's keeper look again, and starts one if there is none.

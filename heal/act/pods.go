@@ -52,6 +52,7 @@ func (k *keeper) describe(pod *corev1.Pod, set *appsv1.StatefulSet) decide.Pod {
 		return p
 	}
 	p.Outdated = pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
+	p.Trial, p.TrialFault = trial(pod, set.Spec.Template.Spec)
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		if template.Name == names.DataVolume && claim != nil {
 			p.Misplaced = claim.Annotations[names.AnnotationStorage] != template.Annotations[names.AnnotationStorage]
@@ -95,21 +96,30 @@ func waiting(pod *corev1.Pod) (why string, stuck bool) {
 		}
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		state, last := container.State, container.LastTerminationState.Terminated
-		if state.Terminated != nil && state.Terminated.ExitCode != 0 {
-			last = state.Terminated
+		if why, stuck = containerFault(container); why != "" {
+			return why, stuck
 		}
-		switch {
-		case state.Waiting != nil && strings.Contains(state.Waiting.Reason, "Image"):
-			return "cannot pull the image " + container.Image, true
-		case last != nil && last.ExitCode != 0 && state.Running == nil && !container.Ready:
-			return "container " + container.Name + " exited: " + last.Reason, true
-		case state.Waiting == nil:
-		case state.Waiting.Reason == "PodInitializing" || state.Waiting.Reason == "ContainerCreating":
-			return "the pod is starting", false
-		default:
-			return "container " + container.Name + " is in " + state.Waiting.Reason, true
-		}
+	}
+	return "", false
+}
+
+func containerFault(container corev1.ContainerStatus) (why string, stuck bool) {
+	state, last := container.State, container.LastTerminationState.Terminated
+	if state.Terminated != nil && state.Terminated.ExitCode != 0 {
+		last = state.Terminated
+	}
+	switch exited := last != nil && last.ExitCode != 0 && state.Running == nil && !container.Ready; {
+	case state.Waiting != nil && strings.Contains(state.Waiting.Reason, "Image"):
+		return "cannot pull the image " + container.Image, true
+	case exited && strings.HasPrefix(last.Message, names.ImageFault):
+		return last.Message, true
+	case exited:
+		return "container " + container.Name + " exited: " + last.Reason, true
+	case state.Waiting == nil:
+	case state.Waiting.Reason == "PodInitializing" || state.Waiting.Reason == "ContainerCreating":
+		return "the pod is starting", false
+	default:
+		return "container " + container.Name + " is in " + state.Waiting.Reason, true
 	}
 	return "", false
 }

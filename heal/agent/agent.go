@@ -15,7 +15,9 @@ import (
 	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/postgres"
+	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/heal/volume"
+	"github.com/pgkeel/pgkeel/policy/keyring"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -49,8 +51,13 @@ type agent struct {
 	mislaid member.Data
 	// timeout is a copy of the failure timeout that can be read without the lock.
 	timeout atomic.Int64
+	// id is the member's, and ring the keyring as it was last read.
+	id   record.MemberID
+	ring atomic.Pointer[keyring.Ring]
 	// Each wakes one loop: the one that decides, the one that watches replication, and the one that does the chores.
 	changed, look, sweep bell
+	// And the one that attends to the duties, the one that feeds the archive, and the one that tidies the volume.
+	duties, hurry, tidying bell
 
 	mu     sync.Mutex
 	self   *member.Self
@@ -74,6 +81,9 @@ func Run(terminated context.Context, options Options) error {
 	})
 	go a.watchDisks(ctx)
 	go a.discover(ctx)
+	go a.attend(ctx)
+	go a.tidy(ctx)
+	a.serveMetrics(ctx)
 	return a.loop(ctx)
 }
 
@@ -83,10 +93,8 @@ func (a *agent) loop(ctx context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
-		a.mu.Lock()
-		now, self, server := time.Now(), *a.self, a.server
-		a.mu.Unlock()
-
+		self, server := a.current()
+		now := time.Now()
 		step := self.Next(now)
 		if err := a.reports.Set(self.Report(now)); err != nil {
 			return err
@@ -102,7 +110,7 @@ func (a *agent) loop(ctx context.Context) error {
 		case running != nil && self.Abandons(running.step, running.self.Record.Version, now):
 			running.cancel()
 		case running == nil && step.Kind != member.Wait:
-			running = a.begin(ctx, step, &self, server)
+			running = a.begin(ctx, step, self, server)
 		}
 
 		var done <-chan struct{}
@@ -174,11 +182,16 @@ func (a *agent) updateServer(server *postgres.Server, change func(s *member.Self
 	})
 }
 
-func (a *agent) snapshot() *member.Self {
+// current is a copy of what the agent knows, with the server that it speaks of.
+func (a *agent) current() (*member.Self, *postgres.Server) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	self := *a.self
-	return &self
+	return new(*a.self), a.server
+}
+
+func (a *agent) snapshot() *member.Self {
+	self, _ := a.current()
+	return self
 }
 
 func (a *agent) failureTimeout() time.Duration { return time.Duration(a.timeout.Load()) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pgkeel/pgkeel/heal/archiver"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/heal/record"
@@ -22,8 +23,7 @@ type chores struct {
 	server  *postgres.Server
 	session *postgres.Session
 	// floored is the tuning whose limits were last compared with the primary's.
-	floored  *member.Tuning
-	password string // the one that the role is known to have
+	floored *member.Tuning
 }
 
 func (a *agent) doChores(server *postgres.Server) {
@@ -63,7 +63,7 @@ func (c *chores) run(ctx context.Context) error {
 			return c.session.Checkpoint(ctx)
 		}
 	}
-	return c.keepPassword(ctx, self)
+	return nil
 }
 
 // keepFloors follows the limits that the primary runs with, for as long as they are above the configured ones.
@@ -95,21 +95,9 @@ func slots(self *member.Self) map[string]record.LSN {
 			wanted[postgres.Slot(names.Ordinal(peer.Pod))] = min(peer.Redo, self.Server.Redo)
 		}
 	}
+	if self.OfferedSettings.Backup != nil {
+		wanted[archiver.Slot] = self.Archiving().Shipped // whoever is promoted then has what is left to archive
+	}
 	delete(wanted, postgres.Slot(names.Ordinal(self.Pod)))
 	return wanted
-}
-
-// keepPassword has the application's role follow its Secret.
-func (c *chores) keepPassword(ctx context.Context, self *member.Self) error {
-	password, err := appPassword()
-	if err != nil || password == c.password || !self.Server.Config.Open {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, self.Settings.HangTimeout()) // its commit may wait for a standby that waits for a slot
-	defer cancel()
-	if err := c.session.SetPassword(ctx, password); err != nil {
-		return err
-	}
-	c.password = password
-	return nil
 }

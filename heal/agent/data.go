@@ -5,29 +5,22 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/pgkeel/pgkeel/heal/archiver"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/postgres"
-	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/bucket"
 )
 
 // create makes the cluster's first data directory.
 func (t *task) create(ctx context.Context) error {
-	password, err := appPassword()
-	if err != nil {
-		return err
-	}
-	if err := t.postgres.Init(ctx, password); err != nil {
+	if err := t.postgres.Init(ctx); err != nil {
 		return err
 	}
 	t.self.Led = t.self.Record.Term
 	return t.storeNewData(ctx, member.Whole)
-}
-
-func appPassword() (string, error) {
-	password, err := os.ReadFile(filepath.Join(names.AppDir, names.KeyPassword))
-	return string(password), err
 }
 
 // repair makes the data fit to follow the primary. From its first change until PostgreSQL finds the result
@@ -35,6 +28,9 @@ func appPassword() (string, error) {
 func (t *task) repair(ctx context.Context, how member.Repair) error {
 	config := t.config(t.step.Config)
 	upstream := *config.Upstream
+	if how == member.ByClone && t.self.PrefersBackup() {
+		how = member.ByBackup
+	}
 	t.update(func(s *member.Self, _ time.Time) { s.Repair = how })
 	patient, cancel := context.WithTimeout(ctx, t.self.Settings.HangTimeout())
 	defer cancel()
@@ -51,7 +47,7 @@ func (t *task) repair(ctx context.Context, how member.Repair) error {
 	if how == member.ByRewind {
 		err = t.postgres.Rewind(ctx, upstream, config)
 	} else {
-		err = t.clone(ctx, upstream)
+		err = t.copy(ctx, upstream, how)
 	}
 	if err != nil {
 		return err
@@ -60,18 +56,42 @@ func (t *task) repair(ctx context.Context, how member.Repair) error {
 	return t.storeNewData(ctx, member.Recovering)
 }
 
-func (t *task) clone(ctx context.Context, upstream postgres.Upstream) error {
+func (t *task) copy(ctx context.Context, upstream postgres.Upstream, how member.Repair) error {
 	// A WAL volume that has outlived its data volume holds the WAL of a member that is no more.
-	leftovers, err := filepath.Glob(t.walDir("m*"))
+	leftovers, err := filepath.Glob(t.walPrefix() + "m*")
 	for _, dir := range leftovers {
-		err = errors.Join(err, os.RemoveAll(dir))
+		if !strings.HasPrefix(dir, t.walPrefix()+string(t.id)) {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
 	}
 	if err != nil {
 		return err
 	}
 	reached := func(percent int) { t.update(func(s *member.Self, _ time.Time) { s.Progress = percent / 10 * 10 }) }
 	defer reached(0)
+	if how == member.ByBackup {
+		return t.fetch(ctx, reached)
+	}
 	return t.postgres.Clone(ctx, upstream, reached)
+}
+
+// fetch takes the data from the archive, which spares the primary. It gets one attempt.
+func (t *task) fetch(ctx context.Context, reached func(percent int)) error {
+	t.update(func(s *member.Self, _ time.Time) { s.Fetched = true })
+	client, err := t.ownStore(t.self).open()
+	if err := errors.Join(err, place{dataDir, t.postgres.WALDir}.remove()); err != nil {
+		return err
+	}
+	primary, _ := t.self.Source()
+	_, err = client.Restore(ctx, archiver.RestoreJob{
+		Target: bucket.Target{Life: t.self.Record.Life().String()}, Standby: &primary.Lead.History,
+		Data: dataDir, WALDir: t.postgres.WALDir, Parameters: t.self.Tuning().Parameters,
+	}, func(progress archiver.Progress) {
+		if progress.Phase == archiver.Copying {
+			reached(progress.Percent)
+		}
+	})
+	return err
 }
 
 func (t *task) storeNewData(ctx context.Context, data member.Data) error {

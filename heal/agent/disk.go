@@ -29,6 +29,7 @@ type disk struct {
 
 	mu     sync.Mutex
 	usage  member.Usage
+	free   int64
 	fsyncs []time.Duration
 }
 
@@ -115,7 +116,7 @@ func (d *disk) measure() (member.Usage, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err == nil && size > 0 {
-		d.usage.Size, d.usage.Full = size, free < reserve
+		d.free, d.usage.Size, d.usage.Full = free, size, free < reserve
 		d.usage.Used = steadyUsed(d.usage.Used, 100*float64(size-free)/float64(size))
 	}
 	return d.usage, err

@@ -109,6 +109,9 @@ func (a *agent) hearPeer(ctx context.Context, p *peer, report *member.Report) {
 		if report != nil && (p.report == nil || p.report.Repair != report.Repair) {
 			a.sweep.ring() // it may wait for a slot or a checkpoint
 		}
+		if report != nil && report.Work.Awaits {
+			a.hurry.ring()
+		}
 		if p.report == nil {
 			p.since = now
 		}

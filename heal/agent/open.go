@@ -4,46 +4,37 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/heal/volume"
+	"github.com/pgkeel/pgkeel/policy/keyring"
 	"github.com/pgkeel/pgkeel/policy/names"
-	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
 // open reads the certificates and the volumes.
 func open(ctx context.Context, options Options) (*agent, error) {
-	var failed error
-	read := func(key string) []byte {
-		content, err := os.ReadFile(filepath.Join(names.TLSDir, key))
-		failed = errors.Join(failed, err)
-		return content
-	}
 	a := &agent{Options: options, changed: newBell(), look: newBell(), sweep: newBell(), net: newNetwork()}
+	a.duties, a.hurry, a.tidying = newBell(), newBell(), newBell()
+	a.ring.Store(&keyring.Ring{})
 	a.postgres = &postgres.Instance{
-		Cluster: a.Cluster, Data: filepath.Join(names.DataDir, "pgdata"), Run: names.RunDir,
+		Cluster: a.Cluster, Data: dataDir, Run: names.RunDir,
 		Listen: "*", Port: names.PostgresPort, Log: a.PostgresLog, Memory: a.Memory,
-		Authority: read(names.KeyCACert), Own: pki.Pair{Cert: read(names.KeyCert), Key: read(names.KeyKey)},
 	}
-	var err error
-	if a.credentials, err = link.Credentials(a.Cluster, a.postgres.Authority, a.postgres.Own); errors.Join(failed, err) != nil {
-		return nil, errors.Join(failed, err)
+	if err := a.openCertificates(ctx); err != nil {
+		return nil, err
 	}
 	stored, err := a.openVolume()
 	if err != nil {
 		return nil, err
 	}
 	slog.Info("opened the volume", "member", stored.ID, "data", stored.Data, "record", stored.Record.String())
-	a.self = member.Boot(stored, a.Pod, a.Address, time.Now())
+	a.id, a.self = stored.ID, member.Boot(stored, a.Pod, a.Address, time.Now())
 	a.timeout.Store(int64(stored.Settings.Timeout()))
 	if err := errors.Join(a.openDisks(), a.postgres.Prepare(ctx), postgres.AdoptOrphans()); err != nil {
 		return nil, err
@@ -59,7 +50,7 @@ func (a *agent) openVolume() (stored member.Volume, err error) {
 		return stored, err
 	}
 	fresh := member.Volume{
-		Format: member.VolumeFormat, Cluster: a.Cluster, Data: member.Blank,
+		Format: 1, Cluster: a.Cluster, Data: member.Blank,
 		ID: record.MemberID("m" + strings.ToLower(rand.Text()[:12])),
 	}
 	if hasData {
@@ -77,8 +68,7 @@ func (a *agent) openVolume() (stored member.Volume, err error) {
 	return stored, nil
 }
 
-// openDisks opens the data volume and, if the pod has one, the WAL volume. The WAL's directory is named after the
-// member, so that a data directory never runs on another member's WAL.
+// openDisks opens the data volume and, if the pod has one, the WAL volume.
 func (a *agent) openDisks() error {
 	data, err := volume.OpenDisk(names.DataDir)
 	a.disks = []*disk{{Disk: data, name: names.DataVolume}}
@@ -87,10 +77,6 @@ func (a *agent) openDisks() error {
 	}
 	wal, err := volume.OpenDisk(names.WALDir)
 	a.disks = append(a.disks, &disk{Disk: wal, name: names.WALVolume})
-	a.postgres.WALDir = a.walDir(a.self.ID)
+	a.postgres.WALDir = a.walDir(a.self.Lineage.ID)
 	return err
-}
-
-func (a *agent) walDir(id record.MemberID) string {
-	return filepath.Join(names.WALDir, fmt.Sprintf("%s_%s_%s", a.Cluster.Namespace, a.Cluster.Name, id))
 }

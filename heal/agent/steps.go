@@ -29,6 +29,8 @@ func (t *task) run(ctx context.Context) error {
 		return t.tune(ctx)
 	case member.Init:
 		return t.create(ctx)
+	case member.Supersede:
+		return t.supersede()
 	case member.Fence:
 		return t.fence(ctx)
 	case member.Follow:
@@ -70,6 +72,7 @@ func (t *task) store(volume member.Volume) error {
 	}
 	t.timeout.Store(int64(volume.Settings.Timeout()))
 	t.update(func(s *member.Self, now time.Time) { s.Stored(volume, now) })
+	t.duties.ring()
 	return nil
 }
 
@@ -229,6 +232,7 @@ func (t *task) confirm(ctx context.Context) error {
 		return err
 	}
 	t.updateServer(t.server, func(s *member.Self, now time.Time) { s.Committed(r.Version, now) })
+	t.duties.ring()
 	return nil
 }
 

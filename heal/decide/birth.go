@@ -6,9 +6,10 @@ import (
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/origin"
 )
 
-// found writes the first record, which lets one member run initdb. It names another founder if that one's volume
+// found writes the first record, which lets one member run initdb, or look for data elsewhere first. It names another founder if that one's volume
 // is replaced before it has any data.
 func found(v View) Action {
 	r := v.Record
@@ -18,13 +19,15 @@ func found(v View) Action {
 	if v.Pods[0].Report.Record.Version != r.Version {
 		return nil // an old report may be of the volume that was replaced
 	}
-	next := r.Next()
-	next.Term, next.Primary = 1, v.Pods[0].Report.Member
-	next.Quorum = record.Alone(next.Primary)
+	next, founder := r.Next(), v.Pods[0].Report.Member
+	if spec := v.Accepted.Spec; spec.Backup != nil || spec.Origin != (origin.Origin{}) || r.Job != nil {
+		next = r.WithJob(v.newJob(record.Found, founder))
+	}
+	next.Term, next.Primary, next.Quorum = 1, founder, record.Alone(founder)
 	return Swap{Record: next, Why: next.Primary.Pod + " creates the database"}
 }
 
-// birthObstacle says why no empty database may be created now. A volume that has not been seen may hold data.
+// birthObstacle says why the cluster may not be founded now. A volume that has not been seen may hold data.
 func (v View) birthObstacle() string {
 	if v.paused() == api.ScopeAll {
 		return "the cluster is paused"
@@ -37,6 +40,14 @@ func (v View) birthObstacle() string {
 			return pod.Name + ": " + v.problem(pod)
 		}
 	}
+	if v.Accepted.Birth.Bare && v.Accepted.Spec.Backup != nil {
+		return "" // it may return from the bucket
+	}
+	return v.earlierLife()
+}
+
+// earlierLife says why the cluster may not start with other data than its own.
+func (v View) earlierLife() string {
 	switch birth := v.Accepted.Birth; {
 	case birth.SystemID != "":
 		return fmt.Sprintf("this cluster had a database (system identifier %s) that none of its volumes holds, "+
@@ -69,7 +80,7 @@ func (v View) stale() bool { return v.newest().After(v.Record.Version) }
 func (v View) newest() record.Record {
 	newest := v.Record
 	consider := func(r record.Record) {
-		if r.After(newest.Version) && (newest.SystemID == "" || r.SystemID == newest.SystemID) && v.ours(r) {
+		if r.After(newest.Version) && (newest.SystemID == "" || r.Kin(newest)) && v.ours(r) {
 			newest = r
 		}
 	}

@@ -186,7 +186,7 @@ func (v View) staying(pod string) bool { return v.wanted(pod) && !v.pod(pod).Cor
 // route leads clients to the primary, and never back to an earlier term. It does not wait for the promotion, beside
 // which kube-proxy can do its part: the primary itself keeps clients out until it has committed under its quorum.
 func route(v View) Action {
-	if v.Route == nil || !v.Record.Born || !v.gated() || v.Route.Term > v.Record.Term || v.routed() {
+	if v.Route == nil || !v.gated() || v.Route.Term > v.Record.Term || v.routed() {
 		return nil
 	}
 	return v.wantedRoute()
@@ -206,7 +206,7 @@ func (v View) routed() bool { return v.gated() && v.Route != nil && *v.Route == 
 // conclude closes a failover whose primary is routed to, and tells its story.
 func conclude(v View) Action {
 	r, f := v.Record, v.Record.Failover
-	if f == nil || !v.confirmed() || !v.heard(r.Primary.ID).Serving || r.Born && !v.routed() || !v.adopted() {
+	if f == nil || !v.confirmed() || r.Born && (!v.heard(r.Primary.ID).Serving || !v.routed()) || !v.adopted() {
 		return nil
 	}
 	lead := v.lead()
@@ -222,8 +222,8 @@ func conclude(v View) Action {
 	}
 	took := max(lead.Committed.Sub(f.Began), v.Routed.Sub(f.Began), 0)
 	event := &api.Event{
-		Reason: reason,
-		Text:   fmt.Sprintf("%s %s -> %s, %s, %.1f s", kind, f.From.Pod, r.Primary.Pod, f.Why, took.Seconds()),
+		Reason: reason, Took: took,
+		Text: fmt.Sprintf("%s %s -> %s, %s, %.1f s", kind, f.From.Pod, r.Primary.Pod, f.Why, took.Seconds()),
 		Detail: fmt.Sprintf("Term %d: detect %d ms, fence %d ms, promote %d ms, commit %d ms; routed %d ms after the choice.", r.Term,
 			f.Opened.Sub(f.Began).Milliseconds(), f.Chosen.Sub(f.Opened).Milliseconds(), lead.Promoted.Sub(f.Chosen).Milliseconds(),
 			lead.Committed.Sub(lead.Promoted).Milliseconds(), max(0, v.Routed.Sub(f.Chosen).Milliseconds())),

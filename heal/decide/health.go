@@ -41,6 +41,7 @@ func Assess(v View) api.Health {
 	}
 	health.Phase, health.Message = v.phase(health.Instances)
 	health.Warnings, health.Waiting, health.Halted = v.warnings(), v.waiting(), v.halted()
+	health.Archive = v.archiveHealth()
 	return health
 }
 
@@ -74,6 +75,7 @@ func (v View) instance(pod Pod) api.Instance {
 	}
 	if report := pod.Report; report != nil {
 		instance.Progress, instance.Foreign, instance.Volumes = report.Progress, report.Data == member.Foreign, volumes(report)
+		instance.Blank = report.Data == member.Blank
 	}
 	return instance
 }
@@ -121,15 +123,19 @@ func (v View) phase(instances []api.Instance) (api.Phase, string) {
 		return api.Hibernated, ""
 	case v.stale():
 		return api.Unavailable, cmp.Or(v.restoreObstacle(), "restoring the record")
-	case !r.Exists() && v.Accepted.Birth.SystemID != "":
+	case !r.Exists() && v.Accepted.Birth.SystemID != "" && (!v.Accepted.Birth.Bare || v.Accepted.Spec.Backup == nil):
 		return api.Unavailable, v.birthObstacle()
 	case !r.Exists():
 		return api.Creating, cmp.Or(v.birthObstacle(), "creating the database")
+	case r.Doing(record.Found):
+		return api.Creating, v.staging()
+	case !r.Born && r.Lineage.Predecessor != "":
+		return api.Unavailable, "restored; clients wait until commits have their second copy"
 	case !r.Born, v.Health.Phase == api.Creating && v.Route != nil && v.Route.Term == 0:
 		return api.Creating, cmp.Or(v.problems(instances), "waiting for the first commit")
 	}
 	if outage := v.outage(); outage != "" {
-		return api.Unavailable, outage
+		return api.Unavailable, cmp.Or(v.staging(), outage)
 	}
 	problems, work := v.problems(instances), v.work()
 	switch {
@@ -156,7 +162,7 @@ const arrival = time.Minute
 func (v View) arriving(pod Pod) bool {
 	report := pod.Report
 	sound := !pod.failing() && (report == nil || report.Trouble == "" && report.Disk == "" && report.Problem == "" && report.Data != member.Foreign)
-	cloning := report != nil && report.Repair == member.ByClone && !report.Serving
+	cloning := report != nil && report.Repair.Copies() && !report.Serving
 	return sound && !pod.Ready && !pod.NodeLost && (cloning || v.Now.Sub(pod.Created) < arrival)
 }
 
@@ -248,10 +254,24 @@ func (v View) work() string {
 		}
 	}
 	switch {
+	case r.Doing(record.Restore):
+		return v.staging()
+	case v.cataloguing():
+		return "applying the roles and databases"
 	case r.Changing(record.Handover) || r.Failover != nil:
 		return "changing the primary"
 	case r.Change != nil || len(r.Voters) != v.instances() || r.Copies != record.CopiesFor(v.instances()):
 		return "changing the voters"
 	}
 	return ""
+}
+
+// cataloguing says that the primary has yet to go through the roles and databases of a new spec. That a new primary
+// goes through an old one again is no news.
+func (v View) cataloguing() bool {
+	if v.lead() == nil || v.heard(v.Record.Primary.ID).Edition == 0 || v.Health.Phase == api.Ready && v.Health.Observed.Equal(v.Accepted.Changed) {
+		return false
+	}
+	catalog := v.lead().Catalog
+	return catalog == nil || !catalog.Applied.Equal(v.Accepted.Changed)
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/pgkeel/pgkeel/policy/api"
 )
 
-// Action is one write to Kubernetes: a Swap, Route, Scale, Label, Restart or Discard.
+// Action is one write to Kubernetes: a Swap, Route, Scale, Label, Try, Restart or Discard.
 type Action interface{ action() }
 
 // Swap replaces the record, provided that it is still the one in the View.
@@ -29,6 +29,9 @@ type Scale struct{ Replicas int }
 // Label sets a pod's role, or takes it out of the read Services.
 type Label struct{ Pod, Role string }
 
+// Try runs the spec's image beside the one that the pod has.
+type Try struct{ Pod string }
+
 // Restart deletes a pod, so that the StatefulSet makes it anew.
 type Restart struct{ Pod, Why string }
 
@@ -43,6 +46,7 @@ func (Swap) action()    {}
 func (Route) action()   {}
 func (Scale) action()   {}
 func (Label) action()   {}
+func (Try) action()     {}
 func (Restart) action() {}
 func (Discard) action() {}
 
@@ -59,19 +63,21 @@ func Next(v View) Action {
 	case v.instances() == 0:
 		return first(v, scale)
 	case !v.Record.Exists():
-		return first(v, scale, found, replaceBroken)
+		return first(v, scale, found, cutOver, stage, replaceBroken)
 	case handsOff:
-		return first(v, route, label)
+		return first(v, route, endBackup, label)
 	case v.Record.Open:
-		return first(v, choose, force, scale, label, replaceBroken)
+		return first(v, choose, force, sow, stage, scale, label, replaceBroken)
 	}
 	return first(v,
 		suspect, route, conclude, // failover.go
 		found, christen, // birth.go
+		sow, stage, cutOver, // lineage.go
 		force, settle, // operations.go
 		changeQuorum,                          // voters.go
 		bounce, handOver, replaceBroken, roll, // rollout.go and handover.go
 		scale, label, discard, // pods.go
+		endBackup, backUp, // backups.go
 	)
 }
 

@@ -19,10 +19,12 @@ func (v View) requests() []api.Request {
 	})
 }
 
-// request is the Operation whose turn it is.
+// request is the switchover, restart or rebuild whose turn it is. The others wait for none of those.
 func (v View) request() (api.Request, bool) {
-	if requests := v.requests(); len(requests) > 0 {
-		return requests[0], true
+	for _, request := range v.requests() {
+		if request.Action == api.Switchover || request.Action == api.Restart || request.Action == api.Rebuild {
+			return request, true
+		}
 	}
 	return api.Request{}, false
 }
@@ -57,7 +59,7 @@ func concerns(request api.Request, pod Pod) bool {
 // moves do the work itself.
 func settle(v View) Action {
 	request, ok := v.request()
-	if !ok || request.Action == api.Promote || v.Record.Failover != nil || v.Record.Changing(record.Handover) {
+	if !ok || v.Record.Failover != nil || v.Record.Changing(record.Handover) {
 		return nil
 	}
 	var named, left int
@@ -96,15 +98,15 @@ func (v View) back(request api.Request) bool {
 // force carries out a promote: it opens a term whose voters are the members at hand, on a person's word that the
 // others are off. What only those hold is lost. It does not wait its turn, since nothing else can run without it.
 func force(v View) Action {
-	requests := v.requests()
-	i := slices.IndexFunc(requests, func(r api.Request) bool { return r.Action == api.Promote })
-	if i < 0 || v.paused() == api.ScopeAll {
+	request, ok := v.asked(api.Promote)
+	if !ok || v.paused() == api.ScopeAll {
 		return nil
 	}
-	request, r := requests[i], v.newest()
+	r := v.newest()
 	var survivors []record.Member
 	for _, pod := range v.Pods {
 		if report := pod.Report; report != nil && v.canVote(report.Member) && report.SystemID == r.SystemID &&
+			report.Record.Lineage.ID == r.Lineage.ID &&
 			(request.Instance == "" || request.Instance == pod.Name) {
 			survivors = append(survivors, report.Member)
 		}

@@ -93,11 +93,20 @@ func (p Pod) failing() bool { return p.Stuck || p.Report != nil && p.Report.Trou
 func roll(v View) Action {
 	for _, pod := range slices.Backward(v.Pods) {
 		w := v.due(pod)
-		if w.why != "" && !w.rebuild && !pod.Terminating && (!v.leads(pod) || len(v.Pods) == 1) && (v.whole() || v.dispensable(pod)) {
+		switch {
+		case w.why == "" || w.rebuild || pod.Terminating || v.leads(pod) && len(v.Pods) > 1 || !v.whole() && !v.dispensable(pod):
+		case v.onTrial(pod) && pod.Trial == Untried:
+			return Try{Pod: pod.Name}
+		case !v.onTrial(pod):
 			return Restart{Pod: pod.Name, Why: w.why}
 		}
 	}
 	return nil
+}
+
+// onTrial says that the pod waits for a new image to prove itself, since it has no standby that could go first.
+func (v View) onTrial(pod Pod) bool {
+	return len(v.Pods) == 1 && pod.Trial != "" && pod.Report != nil && pod.Report.Edition > 0
 }
 
 // nextMove is the pod whose turn it is to get a new volume. The primary comes last, unless its pod is outdated too:
@@ -154,6 +163,8 @@ func (v View) halted() string {
 		switch report := pod.Report; {
 		case report != nil && report.Refusal != "" && report.Tuned.Equal(v.Accepted.Changed):
 			return report.Refusal
+		case v.onTrial(pod) && pod.TrialFault != "":
+			return pod.TrialFault
 		case unfinished && !pod.Outdated && !pod.Ready && pod.failing() && v.Now.Sub(pod.Unready) >= startPatience:
 			return pod.Name + ": " + v.problem(pod)
 		}

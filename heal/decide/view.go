@@ -4,9 +4,7 @@
 package decide
 
 import (
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -48,26 +46,23 @@ type Pod struct {
 	Created, Claimed time.Time
 	// Misplaced says that its claim was made for other storage than the spec has now.
 	Misplaced bool
+	// Trial says how the spec's image fares beside the pod's own, and TrialFault why it does not run.
+	Trial      Trial
+	TrialFault string
 	// Unready is since when it has not been Ready, or since its node was lost if that is later.
 	Unready time.Time
 	// Report is nil unless the agent has been heard within the failure timeout.
 	Report *member.Report
 }
 
-// Settings is what the agents are told of the accepted spec.
-func (v View) Settings() member.Settings {
-	postgres, tuning := v.Accepted.Spec.Postgres, member.Tuning{Parameters: map[string]string{}}
-	for name, value := range postgres.Parameters {
-		tuning.Parameters[strings.ToLower(name)] = string(value)
-	}
-	for _, name := range slices.Sorted(maps.Keys(postgres.HBA)) {
-		tuning.HBA = append(tuning.HBA, postgres.HBA[name])
-	}
-	return member.Settings{
-		Changed: v.Accepted.Changed, Instances: v.instances(), FailureTimeout: v.failureTimeout(),
-		Tuning: tuning, Paused: v.paused() == api.ScopeAll,
-	}
-}
+// Trial is the state of a new image. The zero Trial is that of one which needs none, or has passed.
+type Trial string
+
+// The states of a trial.
+const (
+	Untried Trial = "untried"
+	Trying  Trial = "trying"
+)
 
 func (v View) instances() int                { return int(*v.Accepted.Spec.Instances) }
 func (v View) failureTimeout() time.Duration { return v.Accepted.Spec.FailureTimeout.Duration }

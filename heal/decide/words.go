@@ -27,6 +27,8 @@ func (v View) problem(pod Pod) string {
 		return "rejoining by " + string(report.Repair)
 	case report.Problem != "":
 		return report.Problem
+	case report.Data == member.Outlived:
+		return "setting its data aside"
 	case report.Data == member.Blank:
 		return "its volume is empty"
 	case !v.Record.Exists():
@@ -96,5 +98,8 @@ func (v View) warnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("a %s volume takes %s or more to fsync, and commits wait for that", name, member.SlowFsync))
 		}
 	}
-	return warnings
+	if lead := v.lead(); lead != nil && lead.Catalog != nil {
+		warnings = append(warnings, lead.Catalog.Problems...)
+	}
+	return append(warnings, v.backupWarnings()...)
 }

@@ -88,7 +88,7 @@ func (s *Self) Probed(disk Disk, now time.Time) {
 
 // Joined notes that the primary counts this member among its standbys.
 func (s *Self) Joined() {
-	s.Died, s.Failures, s.Problem = false, 0, ""
+	s.Died, s.Failures, s.Problem, s.Fetched = false, 0, "", false
 }
 
 // Exited notes that PostgreSQL's postmaster is gone. Asked says that the agent stopped it.

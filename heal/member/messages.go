@@ -21,6 +21,7 @@ type Order struct {
 type Report struct {
 	record.Member
 	Address string `json:"address"`
+	Edition int    `json:"edition,omitempty"`
 	// Record is the one on the member's volume, and so its promise.
 	Record    record.Record `json:"record,omitzero"`
 	Data      Data          `json:"data"`
@@ -58,6 +59,9 @@ type Report struct {
 	Problem        string     `json:"problem,omitempty"`
 	Refusal        string     `json:"refusal,omitempty"`
 
+	Work    Work    `json:"work,omitzero"`
+	Archive Archive `json:"archive,omitzero"`
+
 	// Lead is set while the member runs as the primary of Record's term.
 	Lead *Lead `json:"lead,omitempty"`
 }
@@ -72,6 +76,7 @@ type Lead struct {
 	Standbys  map[record.MemberID]Stream `json:"standbys,omitempty"`
 	Promoted  time.Time                  `json:"promoted,omitzero"`
 	Committed time.Time                  `json:"committed,omitzero"`
+	Catalog   *Catalog                   `json:"catalog,omitempty"`
 }
 
 // Stream is how a standby keeps up, as its primary sees it.
@@ -118,9 +123,12 @@ func (s *Self) Report(now time.Time) Report {
 		Gated:          s.Record.Leads(s.ID) && s.Server.Writes == s.Record.Term,
 		Lowers:         s.Server.Config.Local.Floors != "",
 		PendingRestart: s.Server.PendingRestart, Redo: s.Server.Redo,
+		Edition: Edition, Work: s.work(), Archive: s.Archive,
 	}
 	if s.foreign() {
 		r.Data = Foreign
+	} else if s.outlived() {
+		r.Data = Outlived
 	}
 	if s.Record.Open && r.Data == Whole && s.Log != nil {
 		r.Fenced = &s.Log.End
@@ -128,7 +136,7 @@ func (s *Self) Report(now time.Time) Report {
 	if s.Record.Leads(s.ID) && s.Server.Writes == s.Record.Term && s.Server.Consistent {
 		r.Lead = &Lead{
 			History: s.Server.History, Enforced: s.Server.Config.Enforces, Confirmed: s.Server.Confirmed,
-			Standbys: s.standbys(now), Promoted: s.Server.Promoted, Committed: s.Server.Committed,
+			Standbys: s.standbys(now), Promoted: s.Server.Promoted, Committed: s.Server.Committed, Catalog: s.Server.Catalog,
 		}
 	}
 	return r
@@ -139,6 +147,8 @@ func (s *Self) trouble() Trouble {
 	switch {
 	case s.Disk.Broken():
 		return BadDisk
+	case s.outlived() && !s.foreign():
+		return ""
 	case leads && s.Record.SystemID != "" && (s.Data != Whole || s.foreign()):
 		return NoData
 	case leads && s.HandedOver == s.Record.Version && s.Record.Changing(record.Handover):

@@ -23,6 +23,7 @@ const (
 	Store      Kind = "store"      // write Self.Due to the volume
 	Tune       Kind = "tune"       // have PostgreSQL check the offered parameters, then store the settings
 	Init       Kind = "init"       // create the first data directory
+	Supersede  Kind = "supersede"  // set the data of an earlier lineage aside, and put what was staged in its place
 	Fence      Kind = "fence"      // make sure that no more WAL arrives, then find the end of the log
 	Follow     Kind = "follow"     // stream from Config.Upstream, starting PostgreSQL if need be
 	Promote    Kind = "promote"    // leave recovery onto the term's timeline, starting PostgreSQL if need be
@@ -70,6 +71,8 @@ func (s *Self) Next(now time.Time) Step {
 		return Step{Kind: Tune}
 	case !s.Record.Exists():
 		return Step{}
+	case s.outlived():
+		return Step{Kind: Supersede}
 	case s.Record.Open:
 		return s.fence()
 	case s.Record.Leads(s.ID):
@@ -95,6 +98,9 @@ func (s *Self) Abandons(step Step, begun record.Version, now time.Time) bool {
 func (s *Self) Due() Volume {
 	volume := s.Volume
 	volume.Record = s.latest()
+	if s.Work.Done {
+		volume.Finished = s.Work
+	}
 	if s.Server.Consistent {
 		volume.Data, volume.Led = Whole, max(s.Led, s.Server.Writes)
 	}
@@ -103,7 +109,7 @@ func (s *Self) Due() Volume {
 
 func (s *Self) due() bool {
 	due := s.Due()
-	return due.Record.Version != s.Record.Version || due.Data != s.Data || due.Led != s.Led
+	return due.Record.Version != s.Record.Version || due.Data != s.Data || due.Led != s.Led || due.Finished != s.Finished
 }
 
 func (s *Self) latest() record.Record {
@@ -117,9 +123,13 @@ func (s *Self) latest() record.Record {
 // one led. Only a person can know what such data is worth.
 func (s *Self) foreign() bool {
 	offered := s.Offered
-	otherSystem := offered.SystemID != "" && s.SystemID != "" && offered.SystemID != s.SystemID
+	otherSystem := offered.SystemID != "" && s.SystemID != "" && !s.kin(offered)
 	rival := offered.Exists() && offered.Term == s.Led && !offered.Open && offered.Primary.ID != s.ID
 	return s.Data == Foreign || otherSystem || rival
+}
+
+func (s *Self) kin(r record.Record) bool {
+	return r.Kin(record.Record{SystemID: s.SystemID, Lineage: s.Lineage})
 }
 
 // mustStop gives the reason, if there is one, why PostgreSQL may not run for another moment.
@@ -127,6 +137,8 @@ func (s *Self) mustStop() string {
 	switch {
 	case s.foreign():
 		return "the data belongs to another cluster"
+	case s.outlived():
+		return "the cluster has been restored"
 	case s.Server.Hung:
 		return "PostgreSQL hangs"
 	case s.Server.Stalled:
@@ -143,7 +155,7 @@ func (s *Self) mustStop() string {
 
 func (s *Self) deposed(term record.Term) bool {
 	for _, peer := range s.Peers {
-		if peer.Record.Term > term && peer.Record.SystemID == s.SystemID {
+		if peer.Record.Term > term && s.kin(peer.Record) {
 			return true
 		}
 	}

@@ -14,11 +14,11 @@ func (s *Self) lead(now time.Time) Step {
 	config := s.config()
 	config.Enforces, config.Hasty, config.Awaited = r.Version, false, s.awaited(now)
 	// It may hold commits that no standby has, and may be routed to already. Nobody gets in before a quorum has them.
-	config.Open = server.Confirmed.Term == r.Term
+	config.Open = server.Confirmed.Term == r.Term && r.Born
 	handover := (r.Changing(record.Handover) || r.Changing(record.Bounce)) && s.HandedOver != r.Version
 
 	switch {
-	case s.Data == Blank && r.SystemID == "":
+	case s.Data == Blank && r.SystemID == "" && r.Job == nil:
 		return Step{Kind: Init}
 	case s.Data != Whole:
 		return Step{}

@@ -9,8 +9,8 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-// VolumeFormat is the version of Volume as it is stored.
-const VolumeFormat = 1
+// VolumeFormat is the version of Volume as it is stored. A volume keeps version 1 until it has a Lineage.
+const VolumeFormat = 2
 
 // Volume is what a member keeps on its volume, beside the data.
 type Volume struct {
@@ -24,6 +24,11 @@ type Volume struct {
 	Proven   *Tuning `json:"proven,omitempty"`
 	Data     Data    `json:"data"`
 	SystemID string  `json:"systemID,omitempty"`
+	// Lineage is that of the data.
+	Lineage record.Lineage `json:"lineage,omitzero"`
+	Aside   Aside          `json:"aside,omitzero"`
+	// Finished is the last job that the member saw to its end.
+	Finished Work `json:"finished,omitzero"`
 	// Repaired is when the last rewind or clone ended.
 	Repaired time.Time `json:"repaired,omitzero"`
 	// Led is the latest term in which this member completed its promotion.
@@ -39,6 +44,7 @@ const (
 	Whole      Data = "whole"
 	Ruined     Data = "ruined"     // a rewind or clone began and has not finished
 	Recovering Data = "recovering" // it finished, and PostgreSQL has yet to reach consistency
+	Outlived   Data = "outlived"   // of an earlier lineage, and about to be set aside
 	Foreign    Data = "foreign"    // not this cluster's: never started, never changed
 )
 
@@ -83,8 +89,13 @@ type Self struct {
 	HandedOver record.Version
 	// Repair is the rewind or clone that is running, or that the data last came by.
 	Repair Repair
+	// Fetched says that a backup has been tried since the member last followed the primary.
+	Fetched bool
 	// Progress is the percentage that a running clone has reached.
 	Progress int
+	// Work is the job that it is at, and Archive what it ships as the primary.
+	Work    Work
+	Archive Archive
 	// Problem is the latest error, and Refusal why the offered parameters were not taken.
 	Problem, Refusal string
 }
@@ -120,6 +131,7 @@ type Server struct {
 	Checkpointed record.Version // the version whose Handover it has made a checkpoint for
 	Promoted     time.Time
 	Committed    time.Time // its first commit under a quorum
+	Catalog      *Catalog
 }
 
 // Config is the part of PostgreSQL's configuration that the protocol sets.
@@ -161,8 +173,12 @@ type Repair string
 // The repairs, as they read in "rejoined by ...".
 const (
 	ByRewind Repair = "pg_rewind"
+	ByBackup Repair = "a backup"
 	ByClone  Repair = "a clone"
 )
+
+// Copies says that the repair brings a whole new copy of the data.
+func (r Repair) Copies() bool { return r == ByBackup || r == ByClone }
 
 // Disk is the condition of the volume. The zero value is a sound one.
 type Disk string

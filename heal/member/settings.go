@@ -5,6 +5,10 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/pgkeel/pgkeel/policy/bucket"
+	"github.com/pgkeel/pgkeel/policy/inside"
+	"github.com/pgkeel/pgkeel/policy/origin"
 )
 
 // Settings is the part of the accepted spec that an agent needs.
@@ -16,6 +20,27 @@ type Settings struct {
 	Tuning
 	// Paused keeps the agent from replacing data that it has.
 	Paused bool `json:"paused,omitempty"`
+
+	Contents inside.Contents `json:"contents,omitzero"`
+	Backup   *Backup         `json:"backup,omitempty"`
+	// Founding is sent until the cluster has data.
+	Founding Founding `json:"founding,omitzero"`
+}
+
+// Backup is where the archive is, and how far back it must reach.
+type Backup struct {
+	Store bucket.Store `json:"store"`
+	Keep  bucket.Keep  `json:"keep"`
+}
+
+// Founding is what decides where a cluster's first data comes from.
+type Founding struct {
+	origin.Origin
+	// Obstacle says why only an earlier life in the bucket will do, and SystemID which one, if that is known.
+	Obstacle string `json:"obstacle,omitempty"`
+	SystemID string `json:"systemID,omitempty"`
+	// Destroyed are the system identifiers that do not count as earlier lives.
+	Destroyed []string `json:"destroyed,omitempty"`
 }
 
 // Tuning is what the user sets in PostgreSQL.

@@ -53,3 +53,9 @@ func (s *Self) repair(kind Kind, config Config, why string) Step {
 	}
 	return Step{Kind: kind, Config: config, Why: why}
 }
+
+// PrefersBackup says that a new copy of the data is better taken from the archive than from the primary.
+func (s *Self) PrefersBackup() bool {
+	archive := s.Archiving()
+	return !s.Fetched && archive.Surveyed && !archive.Baseless && archive.Failing == ""
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
 // Files in Instance.Run.
@@ -23,7 +24,7 @@ const (
 	authorityFile = "ca.crt"
 	certFile      = "tls.crt"
 	keyFile       = "tls.key"
-	// upstreamKeys are the copies of the key with which the WAL receiver logs in, one for each term.
+	// upstreamKeys are the links to the key with which the WAL receiver logs in, one for each term.
 	upstreamKeys = "upstream-*.key"
 )
 
@@ -127,9 +128,10 @@ func (i *Instance) fixed(c Config) map[string]string {
 		"unix_socket_permissions":     "0700",
 		"ssl":                         "on",
 		"ssl_ca_file":                 i.path(authorityFile),
-		"ssl_cert_file":               i.path(certFile),
-		"ssl_key_file":                i.path(keyFile),
+		"ssl_cert_file":               i.path(shownCertFile),
+		"ssl_key_file":                i.path(shownKeyFile),
 		"lc_messages":                 "C",
+		"wal_log_hints":               "on", // pg_rewind needs this or checksums, which imported data may lack
 		"hot_standby":                 "on",
 		"synchronous_commit":          "on",
 		"synchronous_standby_names":   c.Quorum.setting(),
@@ -158,7 +160,7 @@ func (i *Instance) conninfo(u Upstream, key string) string {
 	return fmt.Sprintf("host=%s hostaddr=%s port=%d dbname=postgres user=%s application_name=%s sslmode=verify-full "+
 		"sslrootcert=%s sslcert=%s sslkey=%s gssencmode=disable connect_timeout=2 tcp_user_timeout=5000 "+
 		"keepalives_idle=5 keepalives_interval=1", // a clone only reads, and would wait for a dead source for hours
-		i.Cluster.ServerName(), u.Address, i.Port, names.MemberIdentity, u.Name, i.path(authorityFile), i.path(certFile), i.path(key))
+		pki.Host(i.Cluster), u.Address, i.Port, names.MemberIdentity, u.Name, i.path(serverAuthoritiesFile), i.path(certFile), i.path(key))
 }
 
 func upstreamKey(term record.Term) string {
@@ -166,9 +168,10 @@ func upstreamKey(term record.Term) string {
 }
 
 func (c Config) hba() string {
-	rules := "local all " + superuser + " trust\n" + // only the pod's own user can reach the socket
+	rules := "local all,replication " + superuser + " trust\n" + // only the pod's own user can reach the socket
 		"hostssl replication,postgres " + names.MemberIdentity + " all cert\n"
 	if c.Open {
+		rules += "hostssl all " + names.PoolerRole + " all scram-sha-256\n"
 		rules += strings.Join(slices.Concat(c.HBA, []string{"hostssl all all all scram-sha-256\n"}), "\n")
 	}
 	return rules
@@ -190,22 +193,17 @@ func (i *Instance) settings(c Config, control Control) []byte {
 	return text
 }
 
-// Prepare learns the version of the programs, and writes the files that do not change. PostgreSQL and libpq refuse
-// a key that others can read, as they can a mounted Secret's.
+// Prepare inspects the programs, and writes the files that do not change.
 func (i *Instance) Prepare(ctx context.Context) error {
-	version, err := i.run(ctx, "", "postgres", "--version")
-	if err != nil {
+	if err := i.inspect(ctx); err != nil {
 		return err
 	}
-	if _, err := fmt.Sscanf(version, "postgres (PostgreSQL) %d", &i.major); err != nil {
-		return fmt.Errorf("read the version from %q: %w", version, err)
-	}
-	return errors.Join(i.write(authorityFile, i.Authority), i.write(certFile, i.Own.Cert), i.write(keyFile, i.Own.Key), i.write(identFile, nil))
+	return i.write(identFile, nil)
 }
 
 func (i *Instance) configure(c Config, control Control) error {
 	if c.Upstream != nil {
-		if err := i.write(upstreamKey(c.Upstream.Term), i.Own.Key); err != nil {
+		if err := i.lendKey(c.Upstream.Term); err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,7 @@ func TestConfiguration(t *testing.T) {
 func TestClients(t *testing.T) {
 	a := nodes(t, newest, 1)[0]
 	login := func(password, sslmode string) error {
-		config := got(pgx.ParseConfig(fmt.Sprintf("host=%s port=%d user=app dbname=app sslmode=%s", a.Listen, a.Port, sslmode)))(t)
+		config := got(pgx.ParseConfig(fmt.Sprintf("host=%s port=%d user=app dbname=postgres sslmode=%s", a.Listen, a.Port, sslmode)))(t)
 		config.Password = password
 		conn, err := pgx.ConnectConfig(a.ctx(), config)
 		if err != nil {
@@ -48,6 +48,7 @@ func TestClients(t *testing.T) {
 		return conn.Close(a.ctx())
 	}
 	a.start(Primary, alone)
+	must(t, a.Session().exec(a.ctx(), "create role app login password $$"+password+"$$"))
 	if login(password, "require") == nil {
 		t.Error("a client got in before the gate was opened")
 	}
@@ -57,17 +58,6 @@ func TestClients(t *testing.T) {
 	if login(password, "disable") == nil || login("wrong", "require") == nil {
 		t.Error("a client got in without TLS or without the password")
 	}
-
-	session := a.Session()
-	defer session.Close()
-	const stored = "select rolpassword from pg_authid where rolname = 'app'"
-	before := a.value(stored)
-	must(t, session.SetPassword(a.ctx(), password))
-	if a.value(stored) != before {
-		t.Error("the same password was set again")
-	}
-	must(t, session.SetPassword(a.ctx(), "another"))
-	must(t, login("another", "require"))
 }
 
 func TestPing(t *testing.T) {

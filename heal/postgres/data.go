@@ -9,36 +9,21 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/volume"
-	"github.com/pgkeel/pgkeel/heal/wal"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-// bootstrap is run once, by a single-user server, which takes a statement a line. The functions are pg_rewind's.
-const bootstrap = `create role ` + names.MemberIdentity + ` login replication
-grant execute on function pg_ls_dir(text, boolean, boolean), pg_stat_file(text, boolean) to ` + names.MemberIdentity + `
-grant execute on function pg_read_binary_file(text), pg_read_binary_file(text, bigint, bigint, boolean) to ` + names.MemberIdentity + `
-create role ` + names.App + ` login
-create database ` + names.App + ` owner ` + names.App + `
-`
-
-// Init replaces whatever is in the data directory with a new database, whose application role has that password.
-func (i *Instance) Init(ctx context.Context, password string) error {
-	setPassword, err := passwordStatement(password)
-	if err != nil {
-		return err
-	}
+// Init replaces whatever is in the data directory with a new one, to which other instances can connect.
+func (i *Instance) Init(ctx context.Context) error {
 	return i.replace(
 		func() error {
-			// C.UTF-8 sorts the same under every C library, so a new image cannot corrupt an index.
-			_, err := i.run(ctx, "", "initdb", i.placement("--username", superuser, "--data-checksums", "--encoding", "UTF8",
-				"--locale", "C.UTF-8", "--auth", "reject", "--wal-segsize", strconv.Itoa(wal.SegmentSize>>20))...)
+			_, err := i.run(ctx, "", "initdb", i.placement(InitOptions(superuser)...)...)
 			return err
 		},
 		func() error {
-			_, err := i.run(ctx, bootstrap+setPassword+"\n", "postgres", "--single", "-F", "-D", i.Data,
-				"-c", "exit_on_error=on", "-c", "log_min_error_statement=panic", "postgres")
+			// A single-user server takes a statement a line.
+			bootstrap := "create role " + names.MemberIdentity + " login replication\n" + MemberGrant() + "\n"
+			_, err := i.run(ctx, bootstrap, "postgres", "--single", "-F", "-D", i.Data, "-c", "exit_on_error=on", "postgres")
 			return err
 		},
 	)
@@ -47,7 +32,7 @@ func (i *Instance) Init(ctx context.Context, password string) error {
 // Reach returns once the upstream has shown itself to be the primary of its term, with a slot for this standby.
 // With checkpointed it must also have made a checkpoint in that term, which is where pg_rewind looks for it.
 func (i *Instance) Reach(ctx context.Context, u Upstream, checkpointed bool) error {
-	credentials, err := link.Credentials(i.Cluster, i.Authority, i.Own)
+	credentials, err := i.memberTLS()
 	if err != nil {
 		return err
 	}

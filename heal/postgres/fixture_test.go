@@ -20,10 +20,9 @@ import (
 )
 
 const (
-	oldest, newest = 14, 18
-	password       = `it's a \ "password"`
-	patience       = time.Minute
-	nobody         = 65534
+	password = `it's a \ "password"`
+	patience = time.Minute
+	nobody   = 65534
 )
 
 var (
@@ -83,7 +82,7 @@ func nodes(t *testing.T, major, count int) []*node {
 	t.Helper()
 	bin, cluster := binDir(t, major), names.Cluster{Namespace: "prod", Name: "shop"}
 	authority := got(pki.NewAuthority("shop", time.Now()))(t)
-	own := got(authority.Issue(names.MemberIdentity, []string{cluster.ServerName()}, time.Now()))(t)
+	own := got(authority.Issue(names.MemberIdentity, []string{pki.Host(cluster)}, time.Now()))(t)
 	listener := got(net.Listen("tcp", "127.0.0.2:0"))(t)
 	must(t, listener.Close())
 
@@ -91,7 +90,7 @@ func nodes(t *testing.T, major, count int) []*node {
 	for ordinal := range count {
 		dir := got(os.MkdirTemp("", "pg"))(t) // short enough for a socket
 		n := &node{t: t, ordinal: ordinal, Instance: &Instance{
-			Cluster: cluster, Bin: bin, Data: filepath.Join(dir, "data"), Run: dir, Authority: authority.Cert, Own: own,
+			Cluster: cluster, Bin: bin, Data: filepath.Join(dir, "data"), Run: dir,
 			Listen: fmt.Sprintf("127.0.0.%d", ordinal+2), Port: listener.Addr().(*net.TCPAddr).Port, Log: t.Output(),
 		}}
 		if ordinal == 0 {
@@ -102,9 +101,10 @@ func nodes(t *testing.T, major, count int) []*node {
 			must(t, os.RemoveAll(dir))
 		})
 		must(t, n.Prepare(t.Context()))
+		got(n.Certify(pki.Mount{Authorities: authority.Cert, Member: own}, time.Now()))(t)
 		all = append(all, n)
 	}
-	must(t, all[0].Init(t.Context(), password))
+	must(t, all[0].Init(t.Context()))
 	return all
 }
 

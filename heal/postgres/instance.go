@@ -12,14 +12,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/wal"
 	"github.com/pgkeel/pgkeel/policy/names"
-	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
 const (
@@ -39,10 +37,7 @@ type Instance struct {
 	WALDir string
 	Listen string
 	Port   int
-	// Authority and Own are the cluster's certificates.
-	Authority []byte
-	Own       pki.Pair
-	Log       io.Writer
+	Log    io.Writer
 	// Memory is the limit in bytes that the memory settings follow, if there is one.
 	Memory int64
 
@@ -63,14 +58,6 @@ func (i *Instance) Present() (data, wal bool, err error) {
 	}
 	data, wal = exists(filepath.Join(i.Data, versionFile)), exists(string(i.WAL()))
 	return data, wal, err
-}
-
-// checkMajor refuses data of another major version, of which these programs can make no sense.
-func (i *Instance) checkMajor(data string) error {
-	if data != strconv.Itoa(i.major) {
-		return fmt.Errorf("the image has PostgreSQL %d and the data is of %s; go back to an image of %[2]s", i.major, data)
-	}
-	return nil
 }
 
 // Control is the control file, by the labels of pg_controldata.

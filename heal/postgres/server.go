@@ -55,11 +55,8 @@ type Server struct {
 // Start starts a server and returns once that can be signalled. No earlier one may be left.
 func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, error) {
 	s := &Server{instance: i, gone: make(chan struct{})}
-	version, err := os.ReadFile(filepath.Join(i.Data, versionFile))
+	err := i.checkData()
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	if err := i.checkMajor(strings.TrimSpace(string(version))); err != nil {
 		return nil, err
 	}
 	if role == Standby {

@@ -163,3 +163,17 @@ func (s *Session) Standing(ctx context.Context) (Standing, error) {
 	return row[Standing](ctx, s, `select (redo_lsn - '0/0')::bigint, timeline_id,
 		exists (select from pg_settings where pending_restart), current_setting('pgkeel.stamp') from pg_control_checkpoint()`)
 }
+
+// Flushed is how far a primary's WAL is on disk.
+func (s *Session) Flushed(ctx context.Context) (record.LSN, error) {
+	flushed, err := row[struct{ LSN record.LSN }](ctx, s, `select (pg_current_wal_flush_lsn() - '0/0')::bigint`)
+	return flushed.LSN, err
+}
+
+// SwitchWAL closes a primary's segment, with a commit in it that shows how far time had come.
+func (s *Session) SwitchWAL(ctx context.Context) error {
+	if _, err := s.emit(ctx, false); err != nil {
+		return err
+	}
+	return s.exec(ctx, "select pg_switch_wal()")
+}

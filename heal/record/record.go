@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// Format is the version of Record as it is stored.
-const Format = 1
+// Format is the version of Record as it is stored. A record keeps version 1 until its first Job, so that a release
+// which knows no jobs can act on it until then, and no longer.
+const Format = 2
 
 // Term numbers the primaries of a cluster. A term has at most one, and it writes on the timeline of the same number.
 type Term uint32
@@ -33,8 +34,9 @@ type Record struct {
 	Format int `json:"format"`
 	Version
 	// SystemID is PostgreSQL's identifier of the data. It is empty until the first primary has run initdb.
-	SystemID string `json:"systemID,omitempty"`
-	// Born says that clients have been let in, which happens once commits first have their copies.
+	SystemID string  `json:"systemID,omitempty"`
+	Lineage  Lineage `json:"lineage,omitzero"`
+	// Born says that clients have been let in, which happens once the lineage's commits first have their copies.
 	Born bool `json:"born,omitempty"`
 	// Open says that the term has no primary yet. Primary then still names the one before.
 	Open    bool   `json:"open,omitempty"`
@@ -46,6 +48,8 @@ type Record struct {
 	Failover *Failover `json:"failover,omitempty"`
 	// Backoff spaces out failovers that follow each other closely.
 	Backoff Backoff `json:"backoff,omitzero"`
+	Job     *Job    `json:"job,omitempty"`
+	Attempt Attempt `json:"attempt,omitzero"`
 }
 
 // Exists says whether this is a record at all.
@@ -53,7 +57,7 @@ func (r Record) Exists() bool { return r.Term > 0 }
 
 // Next is a copy of the record with the next serial number, to be changed and swapped in.
 func (r Record) Next() Record {
-	r.Format = Format
+	r.Format = max(r.Format, 1)
 	r.Serial++
 	return r
 }

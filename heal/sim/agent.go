@@ -121,7 +121,7 @@ func (a *agent) monitor() {
 		a.self.Server.Stalled = a.now-a.moved >= stallTimeout
 
 		if s.takesWrites() {
-			a.self.Server.Standbys = a.standbys()
+			a.self.Server.Standbys, a.self.Server.Catalog = a.standbys(), &member.Catalog{Applied: a.self.Settings.Changed}
 			s.release()
 		}
 	}
@@ -163,5 +163,12 @@ func same(a, b *member.Report) bool {
 		a.Running == b.Running && a.Serving == b.Serving && a.Gated == b.Gated && a.Repair == b.Repair &&
 		(a.Fenced == b.Fenced || a.Fenced != nil && b.Fenced != nil && *a.Fenced == *b.Fenced) &&
 		(a.Lead == b.Lead || a.Lead != nil && b.Lead != nil && a.Lead.Enforced == b.Lead.Enforced &&
-			a.Lead.Confirmed == b.Lead.Confirmed && maps.Equal(a.Lead.Standbys, b.Lead.Standbys))
+			a.Lead.Confirmed == b.Lead.Confirmed && applied(a.Lead).Equal(applied(b.Lead)) && maps.Equal(a.Lead.Standbys, b.Lead.Standbys))
+}
+
+func applied(lead *member.Lead) time.Time {
+	if lead.Catalog == nil {
+		return time.Time{}
+	}
+	return lead.Catalog.Applied
 }

@@ -30,6 +30,9 @@ const (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=".status.serving"
 // +kubebuilder:printcolumn:name="Primary",type=string,JSONPath=".status.primary"
 // +kubebuilder:printcolumn:name="Paused",type=string,JSONPath=".status.paused"
+// +kubebuilder:printcolumn:name="Backup",type=date,JSONPath=".status.archive.lastBackup"
+// +kubebuilder:printcolumn:name="Image",type=string,JSONPath=".spec.postgres.image",priority=1
+// +kubebuilder:printcolumn:name="Size",type=string,JSONPath=".spec.storage.size",priority=1
 // +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=".status.revision",priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=".status.message"

@@ -106,4 +106,6 @@ type Event struct {
 	Text string `json:"text"`
 	// Detail is the commit's body, if any.
 	Detail string `json:"detail,omitempty"`
+	// Took is how long a change of primary held commits up.
+	Took time.Duration `json:"took,omitempty"`
 }

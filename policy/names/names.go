@@ -151,6 +151,7 @@ const (
 	Container  = "postgres"
 	DataVolume = "data"
 	WALVolume  = "wal"
+	BinVolume  = "bin"
 
 	BinDir  = "/opt/pgkeel"         // where the init container puts the agent
 	DataDir = "/var/lib/pgkeel"     // the data claim
@@ -158,7 +159,10 @@ const (
 	RunDir  = "/run/pgkeel"         // in memory: PostgreSQL's socket and configuration
 	TLSDir  = "/etc/pgkeel/tls"     // Cluster.TLSSecret
 	RingDir = "/etc/pgkeel/keyring" // Cluster.Keyring
-	AppDir  = "/etc/pgkeel/app"     // Cluster.AppSecret
+
+	UsersFile = "passwd" // in BinDir, mounted over the image's
+	// ImageFault begins the last words of a container whose image cannot run PostgreSQL.
+	ImageFault = "the image "
 
 	PostgresPort = 5432
 	AgentPort    = 7432 // mutual TLS

@@ -16,7 +16,8 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-// postgresUser is the user and group of that name in the stock image.
+// postgresUser is the user and group of that name in the stock image. Every other image runs as it too, so that
+// changing images never changes who owns the data.
 const postgresUser = 999
 
 // PodTemplate holds nothing that can change without a restart: heal hands parameters and timeouts to the agents.
@@ -66,9 +67,10 @@ func (c Cluster) pod() corev1.PodSpec {
 			FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
 			SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
-		PriorityClassName: c.Spec.PriorityClassName,
-		NodeSelector:      c.Spec.NodeSelector,
-		Affinity:          c.affinity(),
+		ServiceAccountName: c.Spec.ServiceAccountName,
+		PriorityClassName:  c.Spec.PriorityClassName,
+		NodeSelector:       c.Spec.NodeSelector,
+		Affinity:           c.affinity(),
 		// The scheduler skips a node that lacks any of these keys, so zones, which may be absent, go by affinity alone.
 		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
 			TopologyKey: corev1.LabelHostname, MaxSkew: 1, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: peers,
@@ -88,7 +90,7 @@ func (c Cluster) installer() corev1.Container {
 		// The same resources cost nothing more, and keep the pod's quality of service and any quota satisfied.
 		Resources:       c.Spec.Resources,
 		SecurityContext: restricted(),
-		VolumeMounts:    []corev1.VolumeMount{{Name: "bin", MountPath: names.BinDir}},
+		VolumeMounts:    []corev1.VolumeMount{{Name: names.BinVolume, MountPath: names.BinDir}},
 	}
 }
 
@@ -137,6 +139,7 @@ func (c Cluster) postgres() corev1.Container {
 			{Name: "postgres", ContainerPort: names.PostgresPort, Protocol: corev1.ProtocolTCP},
 			{Name: "agent", ContainerPort: names.AgentPort, Protocol: corev1.ProtocolTCP},
 			{Name: "probe", ContainerPort: names.ProbePort, Protocol: corev1.ProtocolTCP},
+			{Name: "metrics", ContainerPort: names.MetricsPort, Protocol: corev1.ProtocolTCP},
 		},
 		// There is no liveness probe: whether to restart a database is the agent's decision.
 		ReadinessProbe: &corev1.Probe{
@@ -156,10 +159,11 @@ func (c Cluster) postgres() corev1.Container {
 func (c Cluster) mounts() []corev1.VolumeMount {
 	mounts := []corev1.VolumeMount{
 		{Name: names.DataVolume, MountPath: names.DataDir},
-		{Name: "bin", MountPath: names.BinDir, ReadOnly: true},
+		{Name: names.BinVolume, MountPath: names.BinDir, ReadOnly: true},
 		{Name: "run", MountPath: names.RunDir},
 		{Name: "tls", MountPath: names.TLSDir, ReadOnly: true},
-		{Name: "app", MountPath: names.AppDir, ReadOnly: true},
+		{Name: "keyring", MountPath: names.RingDir, ReadOnly: true},
+		{Name: names.BinVolume, MountPath: "/etc/passwd", SubPath: names.UsersFile, ReadOnly: true},
 		{Name: "shm", MountPath: "/dev/shm"},
 		{Name: "tmp", MountPath: "/tmp"},
 	}
@@ -181,16 +185,16 @@ func (c Cluster) volumes() []corev1.Volume {
 	empty := func(name string, medium corev1.StorageMedium) corev1.Volume {
 		return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: medium}}}
 	}
-	secret := func(name, secret string, items ...corev1.KeyToPath) corev1.Volume {
+	secret := func(name, secret string) corev1.Volume {
 		// PostgreSQL takes a key that root owns only if others cannot read it.
-		source := &corev1.SecretVolumeSource{SecretName: secret, Items: items, DefaultMode: new(int32(0o440))}
+		source := &corev1.SecretVolumeSource{SecretName: secret, DefaultMode: new(int32(0o440))}
 		return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: source}}
 	}
 	return []corev1.Volume{
-		empty("bin", corev1.StorageMediumDefault),
+		empty(names.BinVolume, corev1.StorageMediumDefault),
 		empty("run", corev1.StorageMediumMemory),
 		secret("tls", c.TLSSecret()),
-		secret("app", c.AppSecret(), corev1.KeyToPath{Key: names.KeyPassword, Path: names.KeyPassword}),
+		secret("keyring", c.Keyring()),
 		empty("shm", corev1.StorageMediumMemory),
 		empty("tmp", corev1.StorageMediumDefault),
 	}

@@ -19,6 +19,8 @@ var rules = map[string][]string{
 	"render":           {module + "sync", module + "heal", "k8s.io/client-go", "github.com/go-git", "github.com/jackc"},
 	"sync":             {module + "heal", "github.com/jackc"},
 	"heal":             {module + "sync", module + "render/source", "github.com/go-git", "sigs.k8s.io/kustomize"},
+	"observe":          {module + "render", module + "sync", module + "heal"},
+	"observe/metrics":  {"k8s.io"},
 	"heal/agent":       {module + "render", "k8s.io/client-go"},
 	"cmd/pgkeel-agent": {module + "render", module + "sync", "k8s.io/client-go"},
 	"cmd":              {module + "test"},
@@ -34,7 +36,7 @@ func under(path, dir string) bool { return path == dir || strings.HasPrefix(path
 
 func TestImportsRunOneWay(t *testing.T) {
 	var stderr strings.Builder
-	list := exec.CommandContext(t.Context(), "go", "list", "-json=Dir,ImportPath,Imports,Deps", "./policy/...", "./render/...", "./sync/...", "./heal/...", "./cmd/...")
+	list := exec.CommandContext(t.Context(), "go", "list", "-json=Dir,ImportPath,Imports,Deps", "./policy/...", "./render/...", "./sync/...", "./heal/...", "./observe/...", "./cmd/...")
 	list.Dir, list.Stderr = "../..", &stderr
 	out, err := list.Output()
 	if err != nil {
