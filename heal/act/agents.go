@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -20,8 +21,12 @@ import (
 	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
-// refreshInterval is how often the authority is read again while no agent answers, in case it was replaced.
-const refreshInterval = 10 * time.Second
+// The authority is read again soon while no agent answers, or once sync has marked the pods for a changed Secret.
+// The rare look is for a mark that was never made.
+const (
+	eagerRefresh = 10 * time.Second
+	idleRefresh  = 6 * time.Hour
+)
 
 // agents holds a controller's links to the agents of one cluster.
 type agents struct {
@@ -31,8 +36,12 @@ type agents struct {
 	timeout atomic.Int64
 	links   map[string]*agentLink // by pod
 
-	authority   []byte
-	credentials *tls.Config
+	// authorities is the data of the Secret that the credentials were made from. It is nil until there are any.
+	authorities map[string][]byte
+	credentials link.Renewable
+	// mark is the latest that sync has put on a pod, and news says that the Secret has not been read since.
+	mark string
+	news bool
 	// issued is when the credentials were made, and refreshed when the authority was last read.
 	issued, refreshed time.Time
 }
@@ -56,10 +65,13 @@ func (a *agents) link(ctx context.Context, pods map[string]*corev1.Pod, timeout 
 		}
 	}
 	for name, pod := range pods {
+		if mark := pod.Annotations[pki.AnnotationRefreshed]; mark > a.mark {
+			a.mark, a.news = mark, true
+		}
 		if a.links[name] == nil && pod.Status.PodIP != "" {
 			a.links[name] = &agentLink{address: pod.Status.PodIP}
 		}
-		if l := a.links[name]; l != nil && l.hangUp == nil && a.credentials != nil {
+		if l := a.links[name]; l != nil && l.hangUp == nil && a.authorities != nil {
 			a.dial(ctx, name, l)
 		}
 	}
@@ -78,7 +90,7 @@ func (a *agents) dial(ctx context.Context, pod string, l *agentLink) {
 		},
 	}
 	ctx, l.hangUp = context.WithCancel(ctx)
-	go end.Dial(ctx, net.JoinHostPort(l.address, strconv.Itoa(names.AgentPort)), a.credentials)
+	go end.Dial(ctx, net.JoinHostPort(l.address, strconv.Itoa(names.AgentPort)), a.credentials.Config())
 }
 
 func (a *agents) drop(pod string) {
@@ -117,35 +129,50 @@ func (a *agents) heard() (n int) {
 
 // settled says that an agent which is not heard has had its chance, so that its silence is news.
 func (a *agents) settled() bool {
-	return a.heard() == len(a.links) || a.credentials != nil && time.Since(a.issued) > time.Duration(a.timeout.Load())
+	return a.heard() == len(a.links) || a.authorities != nil && time.Since(a.issued) > time.Duration(a.timeout.Load())
 }
 
 // refresh issues the controller's certificate from the cluster's authority, at first and when that has changed.
 func (a *agents) refresh(ctx context.Context, client kubernetes.Interface) error {
-	if len(a.links) == 0 || a.heard() > 0 || a.credentials != nil && time.Since(a.refreshed) < refreshInterval {
+	interval := idleRefresh
+	if a.heard() == 0 || a.news {
+		interval = eagerRefresh
+	}
+	if len(a.links) == 0 || a.authorities != nil && time.Since(a.refreshed) < interval {
 		return nil
 	}
 	a.refreshed = time.Now()
 	secret, err := client.CoreV1().Secrets(a.cluster.Namespace).Get(ctx, a.cluster.CASecret(), metav1.GetOptions{})
-	if err != nil || bytes.Equal(secret.Data[names.KeyCACert], a.authority) {
-		return err
-	}
-	authority, err := pki.ParseAuthority(pki.Pair{Cert: secret.Data[names.KeyCACert], Key: secret.Data[names.KeyCAKey]})
 	if err != nil {
 		return err
 	}
-	own, err := authority.Issue(names.ControllerIdentity, nil, time.Now())
+	if a.news = false; maps.EqualFunc(secret.Data, a.authorities, bytes.Equal) {
+		return nil
+	}
+	credentials, err := issue(a.cluster, secret.Data)
 	if err != nil {
 		return err
 	}
-	credentials, err := link.Credentials(a.cluster, authority.Cert, own)
-	if err != nil {
-		return err
+	if a.credentials.Set(credentials); a.heard() == 0 {
+		a.issued = time.Now()
 	}
-	a.authority, a.credentials, a.issued = authority.Cert, credentials, time.Now()
-	for pod := range a.links {
-		a.drop(pod)
-	}
+	a.authorities = secret.Data
 	a.wake()
 	return nil
+}
+
+func issue(cluster names.Cluster, data map[string][]byte) (*tls.Config, error) {
+	authorities, err := pki.ReadAuthorities(data)
+	if err != nil {
+		return nil, err
+	}
+	signer, err := pki.ParseAuthority(authorities.Signer)
+	if err != nil {
+		return nil, err
+	}
+	own, err := signer.Issue(names.ControllerIdentity, nil, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	return link.Credentials(cluster, authorities.Bundle(), own)
 }

@@ -32,7 +32,7 @@ func Credentials(cluster names.Cluster, authority []byte, own pki.Pair) (*tls.Co
 // Dial keeps a connection to that address until the context ends.
 func (e *End[In]) Dial(ctx context.Context, address string, credentials *tls.Config) {
 	for failures := 1; ctx.Err() == nil; failures++ {
-		dialer := tls.Dialer{Config: credentials, NetDialer: &net.Dialer{Timeout: e.Timeout()}}
+		dialer := tls.Dialer{Config: latest(credentials), NetDialer: &net.Dialer{Timeout: e.Timeout()}}
 		conn, err := dialer.DialContext(ctx, "tcp", address)
 		if err == nil {
 			failures, err = 1, e.exchange(ctx, conn)

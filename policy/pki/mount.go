@@ -16,7 +16,7 @@ const (
 	keyServerCA   = "server-ca.crt"
 )
 
-// AnnotationRefreshed on a pod changes whenever a Secret that it mounts has.
+// AnnotationRefreshed on a pod is when a Secret that it mounts last changed, in UTC, so that later is greater.
 const AnnotationRefreshed = "pgkeel.dev/refreshed"
 
 // Host is the name that the connection Secrets give. It is in every certificate that a cluster's PostgreSQL may show,
