@@ -24,8 +24,8 @@ type Service struct {
 	// To is rw, ro, r or pooler. The default is rw.
 	// +kubebuilder:validation:Enum=rw;ro;r;pooler
 	To Reach `json:"to,omitempty"`
-	// Type is ClusterIP unless given.
-	// +kubebuilder:validation:Enum=ClusterIP;NodePort;LoadBalancer
+	// Type is ClusterIP unless given. ExternalName makes it a second name in DNS for the cluster's own Service.
+	// +kubebuilder:validation:Enum=ClusterIP;NodePort;LoadBalancer;ExternalName
 	Type corev1.ServiceType `json:"type,omitempty"`
 	// Hosts are further DNS names by which clients reach it, each set to true. The certificate carries them.
 	Hosts map[string]bool `json:"hosts,omitempty"`
@@ -67,4 +67,15 @@ type Pooler struct {
 	// Resources are the requests and limits of each pod.
 	// +optional
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
+	// NodeSelector holds the labels that a pod's node must have.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Tolerations are those of the pods, by a name of your choice.
+	Tolerations map[string]corev1.Toleration `json:"tolerations,omitempty"`
+	// Labels are further labels of the pods.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are those of the pods.
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
+
+// DefaultPoolers is the number of PgBouncer pods unless the spec gives one.
+const DefaultPoolers = 2

@@ -4,6 +4,7 @@ package objects
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -47,6 +48,14 @@ func meta(id names.Cluster, name string) metav1.ObjectMeta {
 	}
 }
 
+// over gives the user's labels or annotations with pgkeel's own over them.
+func over(theirs, own map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, theirs)
+	maps.Copy(all, own)
+	return all
+}
+
 // Owned says whether pgkeel made the object for this cluster.
 func Owned(id names.Cluster, object metav1.Object) bool {
 	return object.GetAnnotations()[names.AnnotationOwner] == id.String()
@@ -58,21 +67,33 @@ func (c Cluster) selector() map[string]string {
 
 // Services are the four ways to reach the instances.
 func (c Cluster) Services() []*corev1.Service {
-	// heal selects the primary by name, and must not wait for a readiness probe to follow.
-	readWrite := c.service(c.ReadWrite(), nil)
-	readWrite.Spec.PublishNotReadyAddresses = true
-
-	readOnly := c.service(c.ReadOnly(), c.selector())
-	readOnly.Spec.Selector[names.LabelRole] = names.RoleStandby
-
-	read := c.service(c.Read(), c.selector())
-	read.Spec.Selector[names.LabelServing] = "true"
-
 	headless := c.service(c.Headless(), c.selector())
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	headless.Spec.PublishNotReadyAddresses = true
+	return []*corev1.Service{
+		c.serviceTo(api.ReachPrimary, c.ReadWrite()), c.serviceTo(api.ReachStandbys, c.ReadOnly()), c.serviceTo(api.ReachAll, c.Read()), headless,
+	}
+}
 
-	return []*corev1.Service{readWrite, readOnly, read, headless}
+// Optional are the objects that only some specs ask for. The controller's pods run in that namespace.
+func (c Cluster) Optional(controllerNamespace string) []metav1.Object {
+	return slices.Concat(c.networkPolicies(controllerNamespace), c.pooler(), c.furtherServices())
+}
+
+func (c Cluster) serviceTo(reach api.Reach, name string) *corev1.Service {
+	service := c.service(name, c.selector())
+	switch reach {
+	case api.ReachPrimary:
+		// heal selects the primary by name, and must not wait for a readiness probe to follow.
+		service.Spec.Selector, service.Spec.PublishNotReadyAddresses = nil, true
+	case api.ReachStandbys:
+		service.Spec.Selector[names.LabelRole] = names.RoleStandby
+	case api.ReachAll:
+		service.Spec.Selector[names.LabelServing] = "true"
+	case api.ReachPooler:
+		service.Spec.Selector = c.poolerSelector()
+	}
+	return service
 }
 
 func (c Cluster) service(name string, selector map[string]string) *corev1.Service {
@@ -98,11 +119,15 @@ func (c Cluster) Budget() *policyv1.PodDisruptionBudget {
 	if *c.Spec.Instances >= 5 {
 		spare = 2
 	}
+	return c.budget(c.Name, c.selector(), spare)
+}
+
+func (c Cluster) budget(name string, pods map[string]string, spare int32) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "PodDisruptionBudget"},
-		ObjectMeta: meta(c.Cluster, c.Name),
+		ObjectMeta: meta(c.Cluster, name),
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector:                   &metav1.LabelSelector{MatchLabels: c.selector()},
+			Selector:                   &metav1.LabelSelector{MatchLabels: pods},
 			MaxUnavailable:             new(intstr.FromInt32(spare)),
 			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 		},
