@@ -35,6 +35,9 @@ func (p *pass) consider(ctx context.Context, proposal *accept.Proposal) error {
 
 // vet checks a state against what exists, and settles its volumes.
 func (p *pass) vet(ctx context.Context, next *accept.State) error {
+	if err := p.vetSecrets(next); err != nil {
+		return err
+	}
 	live, err := p.readLive(ctx)
 	if err != nil {
 		return err

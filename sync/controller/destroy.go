@@ -89,10 +89,7 @@ func (p *pass) demolish(ctx context.Context) (string, error) {
 		err = cmp.Or(err, p.kube.Disown(ctx, volume, accept.Unfreed(volume) == ""))
 	}
 	record := kube.ConfigMaps.Cached(p.kube, p.id.Namespace, p.id.Record())
-	err = cmp.Or(err, kube.ConfigMaps.Delete(ctx, p.kube, record),
-		remove(ctx, p, kube.Services, p.id.ReadWrite(), p.id.ReadOnly(), p.id.Read(), p.id.Headless()),
-		remove(ctx, p, kube.Secrets, p.id.CASecret(), p.id.TLSSecret(), p.id.AppSecret()),
-		remove(ctx, p, kube.Budgets, p.id.Name))
+	err = cmp.Or(err, kube.ConfigMaps.Delete(ctx, p.kube, record), p.removeObjects(ctx))
 	if p.object != nil && objects.Owned(p.id, p.object) {
 		err = cmp.Or(err, kube.Clusters.Delete(ctx, p.kube, p.object))
 	}

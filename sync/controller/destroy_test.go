@@ -180,10 +180,11 @@ func testFrozenDestroyer(t *testing.T, s *site) {
 	s.kubectl("delete cm/shop-tombstone cm/shop-record")
 	accepted.ResourceVersion = ""
 	accepted.Data[names.KeyAccepted] = strings.ReplaceAll(accepted.Data[names.KeyAccepted], systemID, "7000000000000000002")
+	accepted.Data[names.KeyLedger] = strings.ReplaceAll(accepted.Data[names.KeyLedger], "tok-", "tok-new")
 	reborn := must(s.kube.CoreV1().ConfigMaps(s.shop.Namespace).Create(t.Context(), accepted, metav1.CreateOptions{}))
 	s.git.Commit("main", gittest.Files{specFile: s.spec(), operationFile: gittest.Deleted})
 	close(thaw)
 
-	s.awaitField("pgc/shop", ".status.phase", "Held")
+	s.awaitField("pgc/shop", ".spec.instances", "3")
 	s.want("cm/shop-accepted", ".metadata.uid", string(reborn.UID))
 }

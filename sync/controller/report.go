@@ -33,7 +33,7 @@ func (p *pass) report(ctx context.Context, failure error) error {
 		report.Phase, report.Message = api.Unknown, "heal has fallen silent, so nothing fails over; see the container heal of pgkeel's pods"
 		report.Serving, report.Instances, report.Warnings, report.Waiting = "", nil, nil, ""
 	}
-	report.Warnings = slices.Concat(report.Warnings, p.state.StorageWarnings(p.storage()))
+	report.Warnings = slices.Concat(report.Warnings, p.state.StorageWarnings(p.storage()), p.awaited())
 	if failure == nil {
 		p.memory.failingSince, p.memory.complaint = time.Time{}, ""
 	} else if report.Failing = failure.Error(); !p.lasts(failure) {

@@ -93,7 +93,7 @@ func testPushToReady(t *testing.T, s *site) {
 	}
 	s.awaitField("pods -l pgkeel.dev/cluster=shop", ".items[*].metadata.name", "shop-0 shop-1 shop-2")
 	s.want("pvc -l pgkeel.dev/cluster=shop", ".items[*].metadata.name", "data-shop-0 data-shop-1 data-shop-2")
-	s.want("svc,secret,pdb", ".items[*].metadata.name", "shop-headless shop-r shop-ro shop-rw shop-app shop-ca shop-tls shop")
+	s.want("svc,secret,pdb", ".items[*].metadata.name", "shop-headless shop-r shop-ro shop-rw shop-app shop-ca shop-keyring shop-tls shop")
 	s.want("svc/shop-rw", ".spec.selector", "")
 	class := "sc/" + s.get("pvc/data-shop-0", ".spec.storageClassName")
 	s.want(class, ".volumeBindingMode", "WaitForFirstConsumer")
