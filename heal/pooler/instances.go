@@ -66,7 +66,7 @@ func plot(instances map[string]*instance) course {
 // instances keeps a link to every instance that DNS or another instance names.
 type instances struct {
 	port        int
-	credentials func() *tls.Config
+	credentials *tls.Config
 	words       *link.Feed
 	// steer is told the course whenever it may have changed.
 	steer func(course)
@@ -135,7 +135,7 @@ func (s *instances) dial(ctx context.Context, address string) *instance {
 			s.relink(ctx)
 		},
 	}
-	go end.Dial(linked, net.JoinHostPort(address, strconv.Itoa(s.port)), s.credentials())
+	go end.Dial(linked, net.JoinHostPort(address, strconv.Itoa(s.port)), s.credentials)
 	return i
 }
 

@@ -69,8 +69,9 @@ type pooler struct {
 	instances *instances
 	pgbouncer *pgbouncer
 	// linking is for the instances' agents, and verifying for their PostgreSQL.
-	linking, verifying atomic.Pointer[tls.Config]
-	ready              atomic.Bool
+	linking   link.Renewable
+	verifying atomic.Pointer[tls.Config]
+	ready     atomic.Bool
 
 	// wanted is the last that could be read, and applied what PgBouncer has.
 	wanted, applied config
@@ -83,11 +84,11 @@ func Run(terminated context.Context, options Options) error {
 	defer cancel()
 	p := &pooler{Options: options, gate: newGate()}
 	defer p.gate.steer(course{})
-	p.instances = &instances{
-		port: p.Ports.Desk, credentials: p.linking.Load, words: &p.gate.words, steer: p.gate.steer, links: map[string]*instance{},
-	}
 	if err := p.read(); err != nil {
 		return err
+	}
+	p.instances = &instances{
+		port: p.Ports.Desk, credentials: p.linking.Config(), words: &p.gate.words, steer: p.gate.steer, links: map[string]*instance{},
 	}
 	if err := errors.Join(p.write(p.wanted, nil), p.serveRelay(ctx), p.serveProbe(ctx)); err != nil {
 		return err
@@ -172,7 +173,7 @@ func (p *pooler) read() error {
 	}
 	authorities := x509.NewCertPool()
 	authorities.AppendCertsFromPEM(mount.ServerAuthorities())
-	p.linking.Store(linking)
+	p.linking.Set(linking)
 	p.verifying.Store(&tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities, ServerName: pki.Host(p.Cluster)})
 	p.wanted = config{Settings: settings, shown: mount.Shown(time.Now()), password: string(password)}
 	return nil
