@@ -130,7 +130,7 @@ func (v View) phase(instances []api.Instance) (api.Phase, string) {
 	case r.Doing(record.Found):
 		return api.Creating, v.staging()
 	case !r.Born && r.Lineage.Predecessor != "":
-		return api.Unavailable, "restored; clients wait until commits have their second copy"
+		return api.Unavailable, strings.TrimSuffix("restored, and clients wait until commits have their copies; "+v.problems(instances), "; ")
 	case !r.Born, v.Health.Phase == api.Creating && v.Route != nil && v.Route.Term == 0:
 		return api.Creating, cmp.Or(v.problems(instances), "waiting for the first commit")
 	}

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -8,9 +9,10 @@ import (
 	"github.com/pgkeel/pgkeel/policy/api"
 )
 
-// newJob is a job whose ID tells when it began. The member's part sets it apart from that of any other cluster.
+// newJob is a job whose ID tells when it began. The member sets it apart from those of other clusters, and the
+// serial from this one's.
 func (v View) newJob(kind record.JobKind, m record.Member) *record.Job {
-	return &record.Job{ID: v.Now.UTC().Format("20060102T150405") + string(m.ID[:min(len(m.ID), 5)]), Kind: kind, Member: m}
+	return &record.Job{ID: fmt.Sprintf("%s%.5s%d", v.Now.UTC().Format("20060102T150405"), m.ID, v.Record.Serial), Kind: kind, Member: m}
 }
 
 // jobWork is what the member that has the record's job says of it.
@@ -23,11 +25,14 @@ func (v View) jobWork() member.Work {
 	return member.Work{}
 }
 
-// deserted says that the job's member is gone. That this controller does not hear it is not enough.
+// deserted says that the job's member is gone, or cannot write. That this controller does not hear it is not enough.
 func (v View) deserted() bool {
 	m := v.Record.Job.Member
 	pod := v.pod(m.Pod)
-	return v.replaced(m) || v.heard(m.ID) == nil && (!pod.Ready || pod.NodeLost)
+	if report := v.heard(m.ID); report != nil {
+		return report.Disk.Broken()
+	}
+	return v.replaced(m) || !pod.Ready || pod.NodeLost
 }
 
 // worker is the instance that is best spared for a job: a standby that keeps up, or else any that is acceptable.

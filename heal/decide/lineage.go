@@ -65,7 +65,7 @@ func sow(v View) Action {
 func (v View) returning() bool {
 	m := v.Record.Job.Member
 	pod := v.pod(m.Pod)
-	return !v.replaced(m) && v.wanted(m.Pod) && !pod.NodeLost && (pod.Unready.IsZero() || v.Now.Sub(pod.Unready) < arrival)
+	return pod.Report == nil && v.wanted(m.Pod) && !pod.NodeLost && (pod.Unready.IsZero() || v.Now.Sub(pod.Unready) < arrival)
 }
 
 // cutOver tells the member that follows a server elsewhere to take over from it, for as long as an Operation asks.

@@ -58,6 +58,7 @@ func (a *agent) think() {
 		a.tell(Steps, a.name, "abandons %s", a.task.Kind)
 		a.task = nil
 	}
+	a.work()
 	switch step := a.self.Next(now); {
 	case step.Kind == member.Kill:
 		a.kill(step)
@@ -160,7 +161,7 @@ func (a *agent) standbys() map[record.MemberID]member.Stream {
 func same(a, b *member.Report) bool {
 	return a.Record.Version == b.Record.Version && a.Data == b.Data && a.SystemID == b.SystemID && a.Disk == b.Disk &&
 		a.Tuned.Equal(b.Tuned) && a.Settling == b.Settling && a.MissesPrimary == b.MissesPrimary && a.Trouble == b.Trouble && a.Leaving == b.Leaving &&
-		a.Running == b.Running && a.Serving == b.Serving && a.Gated == b.Gated && a.Repair == b.Repair &&
+		a.Running == b.Running && a.Serving == b.Serving && a.Gated == b.Gated && a.Repair == b.Repair && a.Work == b.Work &&
 		(a.Fenced == b.Fenced || a.Fenced != nil && b.Fenced != nil && *a.Fenced == *b.Fenced) &&
 		(a.Lead == b.Lead || a.Lead != nil && b.Lead != nil && a.Lead.Enforced == b.Lead.Enforced &&
 			a.Lead.Confirmed == b.Lead.Confirmed && applied(a.Lead).Equal(applied(b.Lead)) && maps.Equal(a.Lead.Standbys, b.Lead.Standbys))

@@ -48,12 +48,16 @@ type ledger struct {
 	commits, starts []*entry
 	acknowledged    int
 	timelines       []record.Term
+	// targets holds the commit that each restore asks for, and sowings that of each lineage by its first term.
+	targets map[string]*entry
+	sowings map[record.Term]*entry
 	// settling is for how long the cluster has been waited for.
 	settling time.Duration
 }
 
 func (l *ledger) note(r record.Record) {
 	if r.After(l.newest().Version) {
+		l.sown(r)
 		l.records = append(l.records, r)
 	}
 	l.born = l.born || r.Born
@@ -85,7 +89,7 @@ func (w *world) acknowledge(who string, commit *entry) {
 	l.acknowledged++
 	l.commits = append(slices.DeleteFunc(l.commits, func(e *entry) bool { return e.Timeline == commit.Timeline && commit.holds(e) }), commit)
 	for _, start := range l.starts {
-		if start.Timeline > commit.Timeline && !start.holds(commit) {
+		if start.Timeline > commit.Timeline && l.akin(start.Timeline, commit.Timeline) && !start.holds(commit) {
 			w.fail(NothingLost, "%s acknowledges %s, which the primary of term %d lacks", who, commit.Position, start.Timeline)
 		}
 	}
@@ -95,8 +99,11 @@ func (w *world) acknowledge(who string, commit *entry) {
 func (w *world) checkPrimary(who string, start *entry) {
 	w.tell(Steps, who, "writes from %s", &start.Position)
 	w.ledger.starts = append(w.ledger.starts, start)
+	if target := w.ledger.sowings[w.ledger.lineage(start.Timeline)]; target != nil && !start.holds(target) {
+		w.fail(NothingLost, "%s leads term %d without %s, which was restored", who, start.Timeline, target.Position)
+	}
 	for _, commit := range w.ledger.commits {
-		if start.Timeline >= commit.Timeline && !start.holds(commit) {
+		if start.Timeline >= commit.Timeline && w.ledger.akin(start.Timeline, commit.Timeline) && !start.holds(commit) {
 			w.fail(NothingLost, "%s leads term %d without %s", who, start.Timeline, commit.Position)
 		}
 	}
@@ -114,7 +121,7 @@ func (w *world) checkWriters() {
 	var writer *server
 	for _, p := range w.pods {
 		if s := p.server; s != nil && s.writes != 0 && s.quorate((*stream).open) {
-			if writer != nil {
+			if writer != nil && w.ledger.akin(writer.writes, s.writes) {
 				w.fail(OneWriter, "%s can commit in term %d, and %s in term %d", writer.name, writer.writes, s.name, s.writes)
 			}
 			writer = s
@@ -150,7 +157,9 @@ func (w *world) whole() bool {
 		return false
 	}
 	primary := w.podNamed(w.api.route.Pod).server
-	if !primary.takesWrites() || slices.ContainsFunc(w.ledger.commits, func(e *entry) bool { return !primary.volume.log.holds(e) }) {
+	if !primary.takesWrites() || slices.ContainsFunc(w.ledger.commits, func(e *entry) bool {
+		return w.ledger.akin(e.Timeline, r.Term) && !primary.volume.log.holds(e)
+	}) {
 		return false
 	}
 	return !slices.ContainsFunc(w.pods[:n], func(p *pod) bool {

@@ -29,6 +29,7 @@ var moves = []string{
 
 	"scale COUNT", "scale COUNT", "scale 0; PAUSE; scale COUNT", "switchover OTHER", "switchover OTHER", "update",
 	"cordon POD", "cordon POD; PAUSE; delete POD", "pause all", "pause all; PAUSE; pause none", "pause changes",
+	"restore", "restore; wait 1s; until supersede", "restore; PAUSE; split POD", "split POD; restore; wait 3s; PAUSE; mend",
 
 	// Chance seldom lines these up: commits that only some standbys have, and then the loss of their primary.
 	"cut POD OTHER; write; PAUSE; down POD",

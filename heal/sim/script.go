@@ -129,6 +129,7 @@ var commands = map[string]func(*world, *arguments){
 	},
 	"switchover": onPod((*pod).switchover),
 	"update":     func(w *world, _ *arguments) { w.update() },
+	"restore":    func(w *world, _ *arguments) { w.restore() },
 	// pause all|changes|none
 	"pause": func(w *world, a *arguments) {
 		w.pause(choice(a, map[string]*api.Pause{"all": {Scope: api.ScopeAll}, "changes": {Scope: api.ScopeChanges}, "none": nil}))

@@ -82,6 +82,8 @@ func (a *agent) plan(step member.Step) []phase {
 		return a.store(volume)
 	case member.Init:
 		return a.initialize()
+	case member.Supersede:
+		return a.supersede()
 	case member.Fence:
 		return a.fence()
 	case member.Follow:

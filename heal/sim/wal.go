@@ -40,6 +40,8 @@ type volume struct {
 	pod    string
 	stored member.Volume
 	log    *entry
+	// staged is the log that a restore has left beside the data.
+	staged *entry
 	// newest is the newest timeline with a history file.
 	newest record.Term
 	disk   member.Disk

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -75,6 +76,7 @@ type world struct {
 // begin declares a cluster of that size.
 func (w *world) begin(instances int, seed uint64) {
 	w.random, w.steady = rand.New(rand.NewPCG(seed, 1)), seed == 0
+	w.ledger.targets, w.ledger.sowings = map[string]*entry{}, map[record.Term]*entry{}
 	for i := range w.pods {
 		w.pods[i] = &pod{world: w, host: i, name: cluster.Pod(i), node: fmt.Sprint("n", i)}
 	}
