@@ -1,4 +1,4 @@
-// Command pgkeel-agent runs in each database pod, as PostgreSQL's parent.
+// Command pgkeel-agent runs in each database pod, as PostgreSQL's parent, and in each pooler's pod as PgBouncer's.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/pgkeel/pgkeel/heal/agent"
+	"github.com/pgkeel/pgkeel/heal/pooler"
 	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
@@ -29,11 +30,17 @@ func main() {
 }
 
 func run(args []string) error {
+	cluster := names.Cluster{Namespace: os.Getenv(names.EnvNamespace), Name: os.Getenv(names.EnvCluster)}
 	switch {
 	case len(args) == 2 && args[0] == "install":
 		return agent.Install(args[1])
 	case len(args) == 1 && args[0] == "try":
 		return agent.Try(context.Background())
+	case len(args) == 1 && args[0] == "pool":
+		runtime.GOMAXPROCS(2) // it only carries what one thread of PgBouncer sends
+		terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+		defer stop()
+		return pooler.Run(terminated, pooler.InPod(cluster))
 	case len(args) == 1 && args[0] == "run":
 		// The pod's memory and cores are PostgreSQL's. With only one, a report would queue behind an fsync.
 		runtime.GOMAXPROCS(2)
@@ -43,9 +50,9 @@ func run(args []string) error {
 		defer stop()
 		memory, _ := strconv.ParseInt(os.Getenv(names.EnvMemory), 10, 64) // it is unset where there is no limit
 		return agent.Run(terminated, agent.Options{
-			Cluster: names.Cluster{Namespace: os.Getenv(names.EnvNamespace), Name: os.Getenv(names.EnvCluster)},
+			Cluster: cluster,
 			Pod:     os.Getenv(names.EnvPod), Address: os.Getenv(names.EnvPodIP), Memory: memory, PostgresLog: os.Stderr,
 		})
 	}
-	return errors.New("usage: pgkeel-agent install DIR | try | run")
+	return errors.New("usage: pgkeel-agent install DIR | try | run | pool")
 }

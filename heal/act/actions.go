@@ -85,17 +85,25 @@ func (k *keeper) store(ctx context.Context, seen *observation, r record.Record, 
 	return nil
 }
 
-// route writes the selector and the term together, on the Service that was seen to have no later term.
 func (k *keeper) route(ctx context.Context, seen *corev1.Service, route decide.Route) error {
-	service := seen.DeepCopy()
-	service.Spec.Selector = map[string]string{names.LabelCluster: k.cluster.Name, names.LabelPod: route.Pod}
-	metav1.SetMetaDataAnnotation(&service.ObjectMeta, names.AnnotationTerm, fmt.Sprint(route.Term))
-	metav1.SetMetaDataAnnotation(&service.ObjectMeta, annotationRouted, time.Now().UTC().Format(time.RFC3339Nano))
-	service, err := k.client.CoreV1().Services(k.cluster.Namespace).Update(ctx, service, metav1.UpdateOptions{FieldManager: fieldManager})
+	service, err := k.point(ctx, seen, route)
 	if err == nil {
 		k.answers.keep(service)
 	}
 	return err
+}
+
+// point writes the selector and the term together, on the Service that was seen to have no later term.
+func (k *keeper) point(ctx context.Context, seen *corev1.Service, route decide.Route) (*corev1.Service, error) {
+	service := seen.DeepCopy()
+	service.Spec.Selector = k.selector(route)
+	metav1.SetMetaDataAnnotation(&service.ObjectMeta, names.AnnotationTerm, fmt.Sprint(route.Term))
+	metav1.SetMetaDataAnnotation(&service.ObjectMeta, annotationRouted, time.Now().UTC().Format(time.RFC3339Nano))
+	return k.client.CoreV1().Services(k.cluster.Namespace).Update(ctx, service, metav1.UpdateOptions{FieldManager: fieldManager})
+}
+
+func (k *keeper) selector(route decide.Route) map[string]string {
+	return map[string]string{names.LabelCluster: k.cluster.Name, names.LabelPod: route.Pod}
 }
 
 func (k *keeper) scale(ctx context.Context, seen *observation, scale decide.Scale) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"reflect"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,6 +36,8 @@ type keeper struct {
 	woken   chan struct{}
 	agents  *agents
 	answers answers
+	// following holds the names of the further Services that are being routed.
+	following sync.Map
 
 	// accepted outlives its ConfigMap, and remembered the record's.
 	accepted   *api.Accepted
@@ -102,6 +105,7 @@ func (k *keeper) tend(ctx context.Context, seen *observation) (time.Duration, er
 	if err := k.agents.order(order); err != nil {
 		return busyLook, err
 	}
+	k.routeFollowers(ctx, seen)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	failed := k.agents.refresh(ctx, k.client)

@@ -58,9 +58,8 @@ func (k *keeper) observe(ctx context.Context) (*observation, error) {
 	}
 	v.Remembered = k.remembered
 	if service := seen.service; service != nil {
-		term, _ := strconv.ParseUint(service.Annotations[names.AnnotationTerm], 10, 32)   // none is term zero
 		v.Routed, _ = time.Parse(time.RFC3339Nano, service.Annotations[annotationRouted]) // it only times the failover
-		v.Route = &decide.Route{Term: record.Term(term), Pod: service.Spec.Selector[names.LabelPod]}
+		v.Route = new(routeOf(service))
 	}
 	if set := seen.statefulSet; set != nil && set.Spec.Replicas != nil {
 		v.Replicas = new(int(*set.Spec.Replicas))
@@ -79,6 +78,11 @@ func (k *keeper) observe(ctx context.Context) (*observation, error) {
 	}
 	slices.SortFunc(v.Pods, func(a, b decide.Pod) int { return cmp.Compare(names.Ordinal(a.Name), names.Ordinal(b.Name)) })
 	return seen, err
+}
+
+func routeOf(service *corev1.Service) decide.Route {
+	term, _ := strconv.ParseUint(service.Annotations[names.AnnotationTerm], 10, 32) // none is term zero
+	return decide.Route{Term: record.Term(term), Pod: service.Spec.Selector[names.LabelPod]}
 }
 
 func complete(spec api.Spec) bool {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/heal/pooler"
 	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/heal/volume"
@@ -45,6 +46,7 @@ type agent struct {
 	volume      *volume.File
 	credentials *tls.Config
 	reports     link.Feed
+	poolers     pooler.Desk
 	// disks has the one that the WAL is on last.
 	disks []*disk
 	// mislaid is what the volume says of data that is not there. It stays on the volume, in case the data returns.
@@ -73,7 +75,7 @@ func Run(terminated context.Context, options Options) error {
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(terminated))
 	defer cancel()
-	if err := errors.Join(a.listen(ctx), a.serveProbe(ctx)); err != nil {
+	if err := errors.Join(a.listen(ctx), a.attendPoolers(ctx), a.serveProbe(ctx)); err != nil {
 		return err
 	}
 	context.AfterFunc(terminated, func() {
@@ -96,9 +98,11 @@ func (a *agent) loop(ctx context.Context) error {
 		self, server := a.current()
 		now := time.Now()
 		step := self.Next(now)
-		if err := a.reports.Set(self.Report(now)); err != nil {
+		report := self.Report(now)
+		if err := a.reports.Set(report); err != nil {
 			return err
 		}
+		a.poolers.Post(notice(self, report))
 		switch {
 		case step.Kind == member.Exit:
 			return nil

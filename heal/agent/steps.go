@@ -51,6 +51,7 @@ func (t *task) run(ctx context.Context) error {
 		t.update(func(s *member.Self, _ time.Time) { s.HandedOver = t.self.Record.Version })
 		return nil
 	case member.Stop:
+		t.poolers.Pause(ctx)
 		t.server.Stop(stopPatience)
 		t.exited(t.server)
 		return nil
@@ -244,6 +245,10 @@ func (t *task) checkpoint(ctx context.Context) error {
 		if err := session.Checkpoint(ctx); err != nil {
 			return err
 		}
+	}
+	t.poolers.Pause(ctx) // in this step, which ends if the handover is called off
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	t.updateServer(t.server, func(s *member.Self, _ time.Time) { s.Server.Checkpointed = t.self.Record.Version })
 	return nil
