@@ -105,12 +105,74 @@ func TestAMemberListensButCommandsNothing(t *testing.T) {
 	}
 }
 
-func TestAnotherClustersControllerIsRefused(t *testing.T) {
+func TestAStrangerNeitherCommandsNorListens(t *testing.T) {
+	ca := authority(t)
+	anonymous := credentials(t, ca, ca, names.ControllerIdentity)
+	anonymous.Certificates = nil
+	expired := credentials(t, ca, ca, names.ControllerIdentity)
+	old, err := ca.Issue(names.ControllerIdentity, nil, time.Now().Add(-pki.Lifetime-time.Hour))
+	must(t, err)
+	expired.Certificates[0], err = tls.X509KeyPair(old.Cert, old.Key)
+	must(t, err)
+	for name, config := range map[string]*tls.Config{
+		"no certificate": anonymous, "an expired one": expired, "another cluster's": credentials(t, ca, authority(t), names.ControllerIdentity),
+	} {
+		agent, orders := end(t, "report")
+		stranger, reports := end(t, "order")
+		err := <-connect(t.Context(), t, agent, stranger, credentials(t, ca, ca, names.MemberIdentity), config)
+		if err == nil || len(orders) > 0 || len(reports) > 0 {
+			t.Errorf("with %s it ended with %v, after %d orders and %d reports", name, err, len(orders), len(reports))
+		}
+	}
+}
+
+func TestPlainTextCommandsNothing(t *testing.T) {
 	ca := authority(t)
 	agent, orders := end(t, "report")
-	stranger, reports := end(t, "order")
-	err := <-connect(t.Context(), t, agent, stranger, credentials(t, ca, ca, names.MemberIdentity), credentials(t, ca, authority(t), names.ControllerIdentity))
+	near, far := net.Pipe()
+	go func() { _, _ = far.Write([]byte("\"order\"\n")); _ = far.Close() }()
+	if err := agent.Accept(t.Context(), near, credentials(t, ca, ca, names.MemberIdentity), names.ControllerIdentity); err == nil || len(orders) > 0 {
+		t.Errorf("it ended with %v, after %d orders", err, len(orders))
+	}
+}
+
+func TestAnotherClustersAgentIsNotHeard(t *testing.T) {
+	ca := authority(t)
+	impostor, orders := end(t, "report")
+	controller, reports := end(t, "order")
+	err := <-connect(t.Context(), t, impostor, controller, credentials(t, ca, authority(t), names.MemberIdentity), credentials(t, ca, ca, names.ControllerIdentity))
 	if err == nil || len(orders) > 0 || len(reports) > 0 {
-		t.Errorf("ended with %v, after %d orders and %d reports", err, len(orders), len(reports))
+		t.Errorf("it ended with %v, after %d orders and %d reports", err, len(orders), len(reports))
+	}
+}
+
+func TestRenewalKeepsALinkAndServesTheNext(t *testing.T) {
+	var server, client Renewable
+	serverTLS, clientTLS := server.Config(), client.Config()
+	var agents []*End[string]
+	var heard []chan string
+	for range 2 {
+		ca := authority(t)
+		server.Set(credentials(t, ca, ca, names.MemberIdentity))
+		client.Set(credentials(t, ca, ca, names.ControllerIdentity))
+		agent, orders := end(t, "report")
+		controller, reports := end(t, "order")
+		connect(t.Context(), t, agent, controller, serverTLS, clientTLS)
+		expect(t, orders, "order")
+		expect(t, reports, "report")
+		agents, heard = append(agents, agent), append(heard, reports)
+	}
+	must(t, agents[0].Out.Set("still here"))
+	expect(t, heard[0], "still here")
+
+	// The latest credentials are the only ones.
+	former := latest(clientTLS)
+	ca := authority(t)
+	server.Set(credentials(t, ca, ca, names.MemberIdentity))
+	former.RootCAs.AppendCertsFromPEM(ca.Cert)
+	agent, orders := end(t, "report")
+	controller, _ := end(t, "order")
+	if err := <-connect(t.Context(), t, agent, controller, serverTLS, former); err == nil || len(orders) > 0 {
+		t.Errorf("an authority that was dropped ended with %v, after %d orders", err, len(orders))
 	}
 }

@@ -67,7 +67,7 @@ func (c *Client) touch(ctx context.Context, id names.Cluster) error {
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, pki.AnnotationRefreshed, time.Now().UTC().Format(time.RFC3339Nano))
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, pki.AnnotationRefreshed, time.Now().UTC().Format(time.RFC3339))
 	for _, pod := range list.Items {
 		if pod.DeletionTimestamp != nil {
 			continue
