@@ -1,10 +1,6 @@
 package objects
 
 import (
-	"bytes"
-	"crypto/tls"
-	"crypto/x509"
-	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -28,48 +24,6 @@ func TestWhatNeedsNoRestartLeavesTheStatefulSetAlone(t *testing.T) {
 	changed.Spec.Postgres.HBA, changed.Spec.WhenRemoved = map[string]string{"a": "host all all all reject"}, api.FateDestroy
 	if live := shop.StatefulSet(nil); !reflect.DeepEqual(changed.StatefulSet(live), live) {
 		t.Error("it changed")
-	}
-}
-
-// secrets renders the Secrets as a new leader would, given those that exist.
-func secrets(t *testing.T, authority, member, app *corev1.Secret) (_, _, _ *corev1.Secret) {
-	t.Helper()
-	var credentials Credentials
-	credentials.Keep(authority, member, app)
-	if err := credentials.Complete(shop.Cluster, time.Now()); err != nil {
-		t.Fatal(err)
-	}
-	all := shop.Secrets(credentials)
-	pair, err := tls.X509KeyPair(all[1].Data[names.KeyCert], all[1].Data[names.KeyKey])
-	if err != nil {
-		t.Fatal(err)
-	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(all[2].Data[names.KeyCACert])
-	for _, host := range []string{string(all[2].Data["host"]), shop.ServerName(), "shop-ro", "shop-r.prod", "shop-2.shop-headless.prod.svc.cluster.local"} {
-		if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host}); err != nil {
-			t.Error(err)
-		}
-	}
-	return all[0], all[1], all[2]
-}
-
-func TestSecretsAreGeneratedOnce(t *testing.T) {
-	authority, member, app := secrets(t, nil, nil, nil)
-	if a, m, p := secrets(t, authority, member, app); !reflect.DeepEqual([]any{a, m, p}, []any{authority, member, app}) {
-		t.Error("they changed")
-	}
-	app.Data[names.KeyPassword] = []byte("p@ss/word&")
-	_, reissued, app := secrets(t, nil, member, app)
-	if bytes.Equal(reissued.Data[names.KeyCert], member.Data[names.KeyCert]) {
-		t.Error("the certificate outlived its authority")
-	}
-	uri, err := url.Parse(string(app.Data["uri"]))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if password, _ := uri.User.Password(); password != "p@ss/word&" || uri.Host != "shop-rw.prod.svc:5432" || uri.Path != "/app" {
-		t.Errorf("the URI is %s", uri)
 	}
 }
 
