@@ -39,7 +39,18 @@ func newNetwork() network {
 
 // listen sends reports to whoever connects with the cluster's certificate, and takes orders from controllers.
 func (a *agent) listen(ctx context.Context) error {
-	listener, err := listenUntil(ctx, names.AgentPort)
+	return serve(ctx, names.AgentPort, func(conn net.Conn) error {
+		end := &link.End[member.Order]{
+			Out: &a.reports, Timeout: a.failureTimeout,
+			Hear: func(order *member.Order) { a.hearController(ctx, conn, order) },
+		}
+		return end.Accept(ctx, conn, a.credentials, names.ControllerIdentity)
+	})
+}
+
+// serve gives each link that comes to the port a goroutine.
+func serve(ctx context.Context, port int, attend func(net.Conn) error) error {
+	listener, err := listenUntil(ctx, port)
 	if err != nil {
 		return err
 	}
@@ -50,12 +61,8 @@ func (a *agent) listen(ctx context.Context) error {
 				sleep(ctx, retry, nil)
 				continue
 			}
-			end := &link.End[member.Order]{
-				Out: &a.reports, Timeout: a.failureTimeout,
-				Hear: func(order *member.Order) { a.hearController(ctx, conn, order) },
-			}
 			go func() {
-				err := end.Accept(ctx, conn, a.credentials, names.ControllerIdentity)
+				err := attend(conn)
 				slog.Debug("a link ended", "from", conn.RemoteAddr(), "error", err)
 			}()
 		}

@@ -49,6 +49,8 @@ type shipper struct {
 	shipment
 	feeder   archiver.Feeder
 	resurvey bell
+	// ended is the end of the last backup that a survey has been asked for.
+	ended time.Time
 
 	mu      sync.Mutex
 	status  archiver.Status
@@ -57,7 +59,7 @@ type shipper struct {
 }
 
 func (s shipment) run(ctx context.Context) {
-	shipper := &shipper{shipment: s, resurvey: newBell()}
+	shipper := &shipper{shipment: s, resurvey: newBell(), ended: s.snapshot().Record.Attempt.Ended}
 	var all sync.WaitGroup
 	all.Go(func() { shipper.ship(ctx) })
 	all.Go(func() { shipper.surveyAgain(ctx) })
@@ -145,7 +147,8 @@ func (s *shipper) publish(self *member.Self, safe record.LSN) {
 	s.mu.Lock()
 	archive, status, failing := s.survey, s.status, s.failing
 	s.mu.Unlock()
-	if !archive.AsOf.Equal(self.Record.Attempt.Ended) {
+	if ended := self.Record.Attempt.Ended; !ended.Equal(s.ended) {
+		s.ended = ended
 		s.resurvey.ring()
 	}
 	archive.Shipped = max(status.Archived, self.Archive.Shipped)
@@ -184,9 +187,5 @@ func (s *shipper) surveyAgain(ctx context.Context) {
 			LastBackup: life.LastBackup(), Baseless: life.Hole || len(life.Backups) == 0,
 		}
 		s.mu.Unlock()
-		select {
-		case <-s.resurvey: // it was rung for this very survey
-		default:
-		}
 	}
 }

@@ -35,6 +35,7 @@ func Preview(declared *api.PostgresCluster, agent Image) ([]map[string]any, erro
 		all = append(all, service)
 	}
 	all = append(all, c.Budget(), c.StatefulSet(nil))
+	all = append(all, c.Optional("pgkeel-system")...)
 
 	manifests := make([]map[string]any, len(all))
 	for i, object := range all {
