@@ -70,7 +70,7 @@ func (g *gathering) password(role string, login inside.Login, last string) strin
 	if g.Taken[name] {
 		return last // nobody could learn a new one
 	}
-	if secret := g.Own[name]; secret != nil && cmp.Or(RoleOf(secret), role) == role {
+	if secret := g.Own[name]; secret != nil && cmp.Or(RoleOf(g.Cluster.Cluster, secret), role) == role {
 		if password, err := asPassword(string(secret.Data[names.KeyPassword])); err == nil {
 			return password
 		}

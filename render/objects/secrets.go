@@ -18,7 +18,11 @@ import (
 	"github.com/pgkeel/pgkeel/policy/pki"
 )
 
-const keyUsername = "username"
+const (
+	keyUsername = "username"
+	// annotationName repeats a connection Secret's name, so that a copy of one is not taken for pgkeel's.
+	annotationName = "pgkeel.dev/secret"
+)
 
 // Secrets are those of a new cluster: the private ones, the pooler's, and each role's that is not the user's own.
 func (c Cluster) Secrets(with Credentials) []*corev1.Secret {
@@ -69,8 +73,8 @@ func (c Cluster) Connections() map[string]string {
 func (c Cluster) ConnectionSecrets(with Credentials, found Found) (write, remove []*corev1.Secret) {
 	roles := c.Connections()
 	for name, secret := range found.Own {
-		if secret != nil && RoleOf(secret) != "" && roles[name] == "" && !connection.Private(c.Cluster, name) {
-			roles[name] = RoleOf(secret)
+		if role := RoleOf(c.Cluster, secret); role != "" && roles[name] == "" {
+			roles[name] = role
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(roles)) {
@@ -91,8 +95,13 @@ func (c Cluster) ConnectionSecrets(with Credentials, found Found) (write, remove
 	return write, remove
 }
 
-// RoleOf is the role that a connection Secret is for.
-func RoleOf(secret *corev1.Secret) string { return string(secret.Data[keyUsername]) }
+// RoleOf is the role that one of the cluster's connection Secrets is for. It is empty for any other Secret, and for nil.
+func RoleOf(id names.Cluster, secret *corev1.Secret) string {
+	if secret == nil || secret.Name != id.AppSecret() && secret.Name != secret.Annotations[annotationName] {
+		return ""
+	}
+	return string(secret.Data[keyUsername])
+}
 
 func (c Cluster) connection(name, role string, with Credentials) *corev1.Secret {
 	password, database := with.ring.Passwords[role], connection.Database(c.Spec.Contents, role)
@@ -119,8 +128,11 @@ func (c Cluster) connection(name, role string, with Credentials) *corev1.Secret 
 	return c.decorate(c.secret(name, data))
 }
 
-// decorate adds the user's labels and annotations, under pgkeel's.
+// decorate marks a connection Secret, and adds the user's labels and annotations under pgkeel's.
 func (c Cluster) decorate(secret *corev1.Secret) *corev1.Secret {
+	if secret.Name != c.AppSecret() {
+		secret.Annotations[annotationName] = secret.Name
+	}
 	secret.Labels, secret.Annotations = over(c.Spec.SecretLabels, secret.Labels), over(c.Spec.SecretAnnotations, secret.Annotations)
 	return secret
 }

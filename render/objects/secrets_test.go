@@ -156,6 +156,18 @@ func TestARolesSecretOverItsLife(t *testing.T) {
 	v.has("app ca keyring tls")
 }
 
+func TestACopyOfAConnectionSecretIsLeftAlone(t *testing.T) {
+	v := newVault(t)
+	v.look("roles: {clerk: {}}")
+	copied := v.own["shop-clerk"].DeepCopy()
+	copied.Name, copied.Data[names.KeyPassword], v.own["copy"] = "copy", []byte("mine"), copied
+	for _, clerk := range []string{"{}", "{drop: true}"} {
+		if v.look("roles: {clerk: " + clerk + ", guest: {password: {secret: copy}}}"); v.own["copy"] != copied || v.ring.Passwords["guest"] != "mine" {
+			t.Errorf("it became %v", v.own["copy"])
+		}
+	}
+}
+
 func TestAPasswordSecretOfTheSameNameStaysTheUsers(t *testing.T) {
 	v := newVault(t)
 	const same = "roles: {app: {password: {secret: shop-app}}}"

@@ -146,7 +146,7 @@ func (p *pass) removeObjects(ctx context.Context) error {
 	_, err := p.kube.ApplyOptional(ctx, p.id, nil)
 	secrets := []string{p.id.CASecret(), p.id.TLSSecret(), p.id.Keyring()}
 	for _, secret := range kube.Secrets.Owned(p.kube, p.id) {
-		if !slices.Contains(secrets, secret.Name) {
+		if objects.RoleOf(p.id, secret) != "" {
 			secrets = append(secrets, secret.Name)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-// annotationOptional marks an object that is deleted once the spec no longer asks for it.
+// annotationOptional marks an object that is deleted once the spec no longer asks for it. It holds the object's
+// name, so that a copy which someone has made is left alone.
 const annotationOptional = "pgkeel.dev/optional"
 
 // ApplyOptional makes a cluster's optional objects exactly those that are wanted. It returns the names that others
@@ -42,7 +43,8 @@ func (k Kind[T]) converge(ctx context.Context, c *Client, id names.Cluster, all 
 		}
 	}
 	for _, live := range k.Owned(c, id) {
-		if isOptional(live) && !slices.Contains(wanted, any(live).(metav1.Object).GetName()) {
+		object := any(live).(metav1.Object)
+		if name := object.GetName(); object.GetAnnotations()[annotationOptional] == name && !slices.Contains(wanted, name) {
 			err = cmp.Or(err, k.Delete(ctx, c, live))
 		}
 	}
@@ -54,14 +56,10 @@ func (k Kind[T]) applyOptional(ctx context.Context, c *Client, id names.Cluster,
 	if err != nil {
 		return err
 	}
-	want.GetAnnotations()[annotationOptional] = "true"
+	want.GetAnnotations()[annotationOptional] = want.GetName()
 	if err := k.Apply(ctx, c, want, live); err != nil {
 		return err
 	}
 	c.RefreshMounts(id, live, want)
 	return nil
-}
-
-func isOptional(object any) bool {
-	return object.(metav1.Object).GetAnnotations()[annotationOptional] == "true"
 }
