@@ -47,7 +47,7 @@ func SSHServer(t testing.TB) string {
 	return dir
 }
 
-// Tool asks for a program, such as etcd, kube-apiserver, helm, git, weed, promtool or pgbouncer, and returns its path.
+// Tool asks for a program, such as etcd, kube-apiserver, helm, git, weed or pgbouncer, and returns its path.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	path, err := tools.Fetch(t.Context(), name)

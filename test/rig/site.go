@@ -44,10 +44,14 @@ func checkSite() error {
 	return nil
 }
 
+// CRD is the file of the checkout's custom resource definition.
+func (r *Rig) CRD() string {
+	return filepath.Join(r.Root, "charts", "pgkeel", "files", "pgkeel.dev_postgresclusters.yaml")
+}
+
 // shareCRD applies the checkout's CRD, which a named site's release must not own.
 func (r *Rig) shareCRD(ctx context.Context) error {
-	_, err := r.Kubectl(ctx, "apply", "--server-side", "--force-conflicts", "--filename",
-		filepath.Join(r.Root, "charts", "pgkeel", "files", "pgkeel.dev_postgresclusters.yaml"))
+	_, err := r.Kubectl(ctx, "apply", "--server-side", "--force-conflicts", "--filename", r.CRD())
 	return err
 }
 

@@ -189,23 +189,38 @@ func (s *scene) raiseAndLowerLimit() {
 }
 
 func (s *scene) awaitWindow() {
-	const window = `maintenance: {daily: {schedule: "0 %d * * *", timeZone: Asia/Tokyo, length: 3h}}`
-	tokyo := time.FixedZone("JST", 9*60*60)
-	opens := time.Now().Add(12 * time.Hour).Truncate(time.Hour)
-	s.commit(fmt.Sprintf(window, opens.In(tokyo).Hour()))
+	opens := s.closeWindow()
 	s.change("resources: {requests: {cpu: 20m}}")
-	s.said("waiting: ", opens.UTC().Format("15:04"))
+	s.said("waiting: ", opens)
 	s.Hold(temptation)
 	s.expectKept(len(s.Pods()))
+	s.failOverWhileWaiting()
+	s.openWindow()
+	s.awaitReport("to wait no more", func(r status.Report) bool { return r.Waiting == "" })
+	s.Settle()
+	s.expectPods("the new request", func(p *corev1.Pod) bool { return p.Spec.Containers[0].Resources.Requests.Cpu().String() == "20m" })
+}
 
-	s.Crash() // healing does not wait
+// dailyWindow begins at the hour of that time.
+func dailyWindow(opens time.Time) string {
+	tokyo := time.FixedZone("JST", 9*60*60)
+	return fmt.Sprintf(`maintenance: {daily: {schedule: "0 %d * * *", timeZone: Asia/Tokyo, length: 3h}}`, opens.In(tokyo).Hour())
+}
+
+// closeWindow commits a maintenance window that is far off, and returns its start as status gives it.
+func (s *scene) closeWindow() string {
+	opens := time.Now().Add(12 * time.Hour).Truncate(time.Hour)
+	s.commit(dailyWindow(opens))
+	return opens.UTC().Format("15:04")
+}
+
+func (s *scene) openWindow() { s.change(dailyWindow(time.Now())) }
+
+// failOverWhileWaiting shows that healing waits for no window.
+func (s *scene) failOverWhileWaiting() {
+	s.Crash()
 	s.AwaitHealth("to fail over and be whole again", func(h api.Health) bool {
 		return h.Term > s.Health.Term && !slices.ContainsFunc(h.Instances, func(i api.Instance) bool { return i.Role == "" })
 	})
 	s.AwaitCommit()
-
-	s.change(fmt.Sprintf(window, time.Now().In(tokyo).Hour()))
-	s.awaitReport("to wait no more", func(r status.Report) bool { return r.Waiting == "" })
-	s.Settle()
-	s.expectPods("the new request", func(p *corev1.Pod) bool { return p.Spec.Containers[0].Resources.Requests.Cpu().String() == "20m" })
 }

@@ -89,6 +89,10 @@ type Suite struct {
 	Kill bool
 	// Seed decides which, and when.
 	Seed uint64
+	// From is the commit whose build the upgrade starts from, by default rig.LastRelease.
+	From string
+	// Fixtures, if set, is the folder in which the upgrade saves what that build has stored.
+	Fixtures string
 
 	killing sync.Mutex
 }

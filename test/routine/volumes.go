@@ -3,6 +3,7 @@ package routine
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -11,6 +12,7 @@ import (
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/test/lab"
+	"github.com/pgkeel/pgkeel/test/rig"
 )
 
 // These are about where volumes come from, and pods that get none.
@@ -57,7 +59,33 @@ var _ = register([]Scenario{
 		s.format(hollow)
 		s.expectNoFailover()
 	}},
+	{Name: "stuck-attaching", spec: "instances: 1", prepare: func(s *scene) { s.useStaticVolumes("n1") }, play: (*scene).failToAttach},
 })
+
+const driverlessVolume = `apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %s}
+spec:
+  storageClassName: %s
+  capacity: {storage: 1Gi}
+  accessModes: [ReadWriteOnce]
+  csi: {driver: absent.example.com, volumeHandle: %[1]s}
+`
+
+func (s *scene) failToAttach() {
+	// Kubernetes waits two minutes for a driver before it says so, which is no wait on pgkeel.
+	const unnoticed = 110 * time.Second
+	name, pod := s.Cluster.Name+"-csi", s.Cluster.Pod(1)
+	s.OnLift(func() { s.Kubectl("delete", "persistentvolume", name, "--wait=false", "--ignore-not-found") })
+	s.apply(fmt.Sprintf(driverlessVolume, name, s.Cluster.Name+"-"+staticSuffix))
+	s.change("instances: 2")
+	s.Hold(unnoticed)
+	s.said(pod, "(attach)", "absent.example.com")
+	s.AwaitCommit()
+	s.change("instances: 1")
+	s.expectNoFailover()
+	s.Kubectl("delete", "persistentvolumeclaim", names.Claim(pod), "--namespace", rig.Namespace, "--ignore-not-found")
+}
 
 func inZones(list string) string {
 	return fmt.Sprintf(`affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [

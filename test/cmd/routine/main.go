@@ -23,6 +23,8 @@ var (
 	abreast  = flag.Int("parallel", 4, "how many scenarios run side by side")
 	wholeLab = flag.Bool("whole-lab", false, "on a named site, allow scenarios that disturb nodes, and so the other sites")
 	remove   = flag.Bool("remove", false, "instead, remove the site with its clusters, volumes and repository")
+	from     = flag.String("from", rig.LastRelease, "the commit whose build the scenario upgrade starts from")
+	fixtures = flag.String("fixtures", "", "a folder in which the scenario upgrade saves what that build has stored")
 	patience = flag.Duration("patience", 90*time.Second, "the limit on any one wait")
 )
 
@@ -55,7 +57,7 @@ func run(ctx context.Context, o rig.Options) error {
 		return err
 	}
 	r.Patience = *patience
-	return errors.Join(perform(ctx, &routine.Suite{Rig: r, Kill: *kill, Seed: *seed}, scenarios), r.Close())
+	return errors.Join(perform(ctx, &routine.Suite{Rig: r, Kill: *kill, Seed: *seed, From: *from, Fixtures: *fixtures}, scenarios), r.Close())
 }
 
 func perform(ctx context.Context, suite *routine.Suite, scenarios []routine.Scenario) error {

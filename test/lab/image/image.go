@@ -58,6 +58,25 @@ func Pack(archive, tag string, config v1.Config, layers ...[]byte) error {
 	return os.Rename(part.Name(), archive)
 }
 
+// Retag writes an archive's image to another archive, under another tag.
+func Retag(from, to, tag string) error {
+	img, err := tarball.ImageFromPath(from, nil)
+	if err != nil {
+		return err
+	}
+	config, err := img.ConfigFile()
+	if err != nil {
+		return err
+	}
+	files := mutate.Extract(img)
+	defer files.Close()
+	layer, err := io.ReadAll(files)
+	if err != nil {
+		return err
+	}
+	return Pack(to, tag, config.Config, layer)
+}
+
 // Identify returns the tag of an archive's image, and a name that changes with the tag and with the content.
 func Identify(archive string) (tag, id string, err error) {
 	manifest, err := tarball.LoadManifest(func() (io.ReadCloser, error) { return os.Open(archive) })

@@ -11,7 +11,7 @@ import (
 
 // Programs that only some tests run are fetched one by one, each with the package that has it.
 var (
-	condaExtras  = map[string]string{"weed": "seaweedfs", "prometheus": "prometheus", "promtool": "prometheus"}
+	condaExtras  = map[string]string{"weed": "seaweedfs"}
 	debianExtras = map[string]string{"pgbouncer": "usr/sbin/pgbouncer", "pgbackrest": "usr/bin/pgbackrest"}
 )
 

@@ -1,0 +1,3 @@
+# Delete this file to resume.
+reason: an audit
+scope: all
