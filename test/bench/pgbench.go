@@ -18,6 +18,7 @@ import (
 type pgbench struct {
 	program string
 	door    door
+	options string // PGOPTIONS
 
 	mu        sync.Mutex
 	rates     []float64 // transactions in each second
@@ -37,7 +38,7 @@ func preparePgbench(ctx context.Context, r *rig.Rig, d door) (*pgbench, error) {
 func (p *pgbench) command(ctx context.Context, from *lab.Node, args ...string) *exec.Cmd {
 	cmd := from.Command(ctx, p.program, args...)
 	cmd.Env = append(cmd.Environ(), "PGHOST="+p.door.ip, "PGUSER="+p.door.User, "PGPASSWORD="+p.door.Password,
-		"PGDATABASE="+p.door.Database, "PGCONNECT_TIMEOUT=2")
+		"PGDATABASE="+p.door.Database, "PGCONNECT_TIMEOUT=2", "PGOPTIONS="+p.options)
 	return cmd
 }
 
