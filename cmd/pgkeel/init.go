@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/render/scaffold"
 	"github.com/pgkeel/pgkeel/sync/client"
@@ -45,19 +46,22 @@ func initCommand() *cobra.Command {
 }
 
 func schemaCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:               "schema",
-		Short:             "Print the JSON Schema of a PostgresCluster, for editors",
+		Short:             "Print the JSON Schema of a PostgresCluster or an Operation, for editors",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			schema, err := scaffold.Schema()
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(schema)
-			}
-			return err
-		},
 	}
+	schemas := map[string]func() ([]byte, error){api.KindCluster: scaffold.Schema, api.KindOperation: scaffold.OperationSchema}
+	kind := choiceFlag(command, "kind", "", "the kind to describe", api.KindCluster, api.KindOperation)
+	command.RunE = func(cmd *cobra.Command, _ []string) error {
+		schema, err := schemas[kind.value]()
+		if err == nil {
+			_, err = cmd.OutOrStdout().Write(schema)
+		}
+		return err
+	}
+	return command
 }
 
 // argument is one that may be left out.

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,16 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/bouncer"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
 const (
 	maxServices = 20
 	maxHosts    = 20
+	maxPoolers  = 20
 )
 
-// ownServices are the names that every cluster keeps for itself.
-func ownServices(id names.Cluster) []string {
+var poolerPath = Path{"spec", "pooler"}
+
+// OwnServices are the names that every cluster keeps for itself.
+func OwnServices(id names.Cluster) []string {
 	return []string{id.ReadWrite(), id.ReadOnly(), id.Read(), id.Headless(), id.Pooler()}
 }
 
@@ -27,7 +32,7 @@ func (e *Errors) checkConnections(id names.Cluster, spec api.Spec) {
 		switch {
 		case validation.IsDNS1035Label(name) != nil:
 			e.add(at, "must be up to 63 lower-case letters, digits and inner hyphens, and start with a letter")
-		case slices.Contains(ownServices(id), name):
+		case slices.Contains(OwnServices(id), name):
 			e.add(at, "is the name of one of the cluster's own Services")
 		}
 		e.checkService(at, spec.Services[name], spec.Pooler != nil)
@@ -51,7 +56,8 @@ func (e *Errors) checkService(at Path, service api.Service, pooled bool) {
 		checkChoice(e, at.child("to"), service.To, api.ReachPrimary, api.ReachStandbys, api.ReachAll, api.ReachPooler)
 	}
 	if service.Type != "" {
-		checkChoice(e, at.child("type"), service.Type, corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer)
+		checkChoice(e, at.child("type"), service.Type,
+			corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeExternalName)
 	}
 	checkEach(e, at.child("hosts"), service.Hosts, maxHosts, func(host string, _ bool) string {
 		if validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*.")) != nil {
@@ -65,6 +71,9 @@ func (e *Errors) checkService(at Path, service api.Service, pooled bool) {
 		}
 		return rangeFault(cidr)
 	})
+	if len(service.SourceRanges) > 0 && !slices.Contains(slices.Collect(maps.Values(service.SourceRanges)), true) {
+		e.add(at.child("sourceRanges"), "are all false, which would admit everyone; for that, set 0.0.0.0/0 to true")
+	}
 	e.checkMetadata(at.child("labels"), at.child("annotations"), service.Labels, service.Annotations)
 }
 
@@ -88,4 +97,27 @@ func (e *Errors) checkPeer(at Path, peer api.Peer) {
 		e.checkNamespace(at.child("namespace"), peer.Namespace)
 	}
 	e.checkLabels(at.child("labels"), peer.Labels)
+}
+
+func (e *Errors) checkPooler(pooler api.Pooler) {
+	at := poolerPath
+	if !imageName.MatchString(pooler.Image) {
+		e.add(at.child("image"), "must name an image that has pgbouncer")
+	}
+	if n := pooler.Instances; n != nil && (*n < 1 || *n > maxPoolers) {
+		e.add(at.child("instances"), "must be from 1 to %d", maxPoolers)
+	}
+	if pooler.Mode != "" {
+		checkChoice(e, at.child("mode"), pooler.Mode, bouncer.Transaction, bouncer.Session)
+	}
+	checkEach(e, at.child("parameters"), pooler.Parameters, maxEntries, func(name string, value api.Value) string {
+		fault := bouncer.Fault(name, string(value))
+		if fault != "" && !slices.Contains(bouncer.Names(), name) {
+			fault += Suggest(name, bouncer.Names())
+		}
+		return fault
+	})
+	e.checkResources(at.child("resources"), pooler.Resources, minPoolerMemory)
+	e.checkPlacement(at, pooler.NodeSelector, pooler.Tolerations)
+	e.checkMetadata(at.child("labels"), at.child("annotations"), pooler.Labels, pooler.Annotations)
 }

@@ -107,14 +107,16 @@ func TestBadFields(t *testing.T) {
 		"tls: {secret: shop-tls}":                       "tls.secret: is a Secret in which",
 		"services: {shop-rw: {}}":                       "services.shop-rw: is the name of one",
 		"services: {a: {to: pooler}}":                   "services.a.to: needs spec.pooler",
-		"services: {a: {type: ExternalName}}":           "services.a.type: must be ClusterIP, NodePort or LoadBalancer",
+		"services: {a: {type: Headless}}":               "services.a.type: must be ClusterIP, NodePort",
 		"services: {a: {hosts: {'a b': true}}}":         "services.a.hosts.a b: is not a DNS name",
 		"services: {a: {sourceRanges: {'::/0': true}}}": "services.a.sourceRanges.::/0: restricts only",
 		"secretLabels: {pgkeel.dev/cluster: a}":         "secretLabels.pgkeel.dev/cluster: is set by",
 		"pooler: {}":                                    "pooler.image: must name",
 		"serviceAccountName: A":                         "serviceAccountName: must be",
 
-		"networkPolicy: {clients: {a: {cidr: 10.0.0.1/8}}}": "networkPolicy.clients.a.cidr: must start at the range's first address: 10.0.0.0/8",
+		"services: {a: {type: LoadBalancer, sourceRanges: {10.0.0.0/8: false}}}": "services.a.sourceRanges: are all false",
+		"pooler: {image: a, labels: {pgkeel.dev/role: primary}}":                 "pooler.labels.pgkeel.dev/role: is set by",
+		"networkPolicy: {clients: {a: {cidr: 10.0.0.1/8}}}":                      "networkPolicy.clients.a.cidr: must start at the range's first address: 10.0.0.0/8",
 	} {
 		if _, errs := Cluster(parse(t, shop, with(fields)...)); !strings.HasPrefix(errs.String(), "spec."+want) || strings.Contains(errs.String(), "hunter2") {
 			t.Errorf("%.100s: got %q, want %q", fields, errs, want)

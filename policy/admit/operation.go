@@ -11,7 +11,8 @@ import (
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-var actions = []api.Action{
+// Actions are all that an Operation can do.
+var Actions = []api.Action{
 	api.Switchover, api.Restart, api.Rebuild, api.TakeBackup, api.Cutover, api.Restore, api.Promote, api.Destroy,
 }
 
@@ -53,8 +54,8 @@ func (e *Errors) checkAction(op api.Operation) {
 			e.add(Path{"spec", field}, format, args...)
 		}
 	}
-	if !slices.Contains(actions, s.Action) {
-		checkChoice(e, Path{"spec", "action"}, s.Action, actions...)
+	if !slices.Contains(Actions, s.Action) {
+		checkChoice(e, Path{"spec", "action"}, s.Action, Actions...)
 		return
 	}
 	stranger := func(pod string) bool { return pod != op.Cluster().Pod(max(names.Ordinal(pod), 0)) }

@@ -79,5 +79,5 @@ func (e *Errors) checkImport(id names.Cluster, from origin.Import) {
 func isOwnHost(id names.Cluster, host string) bool {
 	service, domain, _ := strings.Cut(strings.ToLower(strings.TrimSuffix(host, ".")), ".")
 	local := []string{"", id.Namespace, id.Namespace + ".svc", id.Namespace + ".svc.cluster.local"}
-	return slices.Contains(ownServices(id), service) && slices.Contains(local, domain)
+	return slices.Contains(OwnServices(id), service) && slices.Contains(local, domain)
 }

@@ -33,11 +33,9 @@ var (
 // checkPod covers the fields that go into the pods. The affinity's values are left to the API server.
 func (e *Errors) checkPod(spec api.Spec) {
 	at := Path{"spec"}
-	e.checkLabels(at.child("nodeSelector"), spec.NodeSelector)
-	checkEach(e, at.child("nodeSelector"), spec.NodeSelector, maxEntries, func(_, _ string) string { return "" })
+	e.checkPlacement(at, spec.NodeSelector, spec.Tolerations)
 	e.checkMetadata(at.child("labels"), at.child("annotations"), spec.Labels, spec.Annotations)
 	checkEach(e, at.child("env"), spec.Env, maxEntries, variableFault)
-	checkEach(e, at.child("tolerations"), spec.Tolerations, maxEntries, tolerationFault)
 	checkEach(e, at.child("imagePullSecrets"), spec.ImagePullSecrets, maxEntries, func(name string, _ bool) string {
 		if validation.IsDNS1123Subdomain(name) != nil {
 			return "is not the name of a Secret"
@@ -53,6 +51,12 @@ func (e *Errors) checkPod(spec api.Spec) {
 	case strings.HasPrefix(class, "system-"):
 		e.add(at.child("priorityClassName"), "cannot be one of Kubernetes' own")
 	}
+}
+
+func (e *Errors) checkPlacement(at Path, nodeSelector map[string]string, tolerations map[string]corev1.Toleration) {
+	e.checkLabels(at.child("nodeSelector"), nodeSelector)
+	checkEach(e, at.child("nodeSelector"), nodeSelector, maxEntries, func(_, _ string) string { return "" })
+	checkEach(e, at.child("tolerations"), tolerations, maxEntries, tolerationFault)
 }
 
 // checkMetadata is for what a spec adds to objects of pgkeel's.
@@ -91,7 +95,7 @@ func variableFault(name string, v api.Variable) string {
 		return "needs the key to read"
 	case matchesAny(keySecrets, v.Secret):
 		return "cannot read a Secret whose name ends in -ca or -tls, where pgkeel keeps private keys"
-	case v.Key == privateKeyOf(v.Secret):
+	case matchesAny(privateKeysOf(v.Secret), v.Key):
 		return "cannot read a cluster's keyring"
 	}
 	return ""

@@ -73,16 +73,16 @@ func loginPath(role string) Path {
 	return rolesPath.child(role)
 }
 
-// privateKeys are the keys that hold pgkeel's own secrets, by how the Secret's name ends. The rest of such a Secret may
-// be read, since other tools' names end alike.
-var privateKeys = map[string]string{
-	names.Cluster{}.CASecret():  names.KeyCAKey,
-	names.Cluster{}.TLSSecret(): names.KeyKey,
-	names.Cluster{}.Keyring():   names.KeyRing,
+// privateKeys are patterns for the keys that hold pgkeel's own secrets, by how the Secret's name ends. The rest of such
+// a Secret may be read, since other tools' names end alike.
+var privateKeys = map[string][]string{
+	names.Cluster{}.CASecret():  {"*.key"},
+	names.Cluster{}.TLSSecret(): {"*.key"},
+	names.Cluster{}.Keyring():   {names.KeyRing},
 }
 
-// privateKeyOf is "" for a Secret that is named like none of pgkeel's.
-func privateKeyOf(secret string) string {
+// privateKeysOf is nil for a Secret that is named like none of pgkeel's.
+func privateKeysOf(secret string) []string {
 	return privateKeys[secret[max(strings.LastIndexByte(secret, '-'), 0):]]
 }
 
@@ -103,7 +103,7 @@ func (e *Errors) checkSecrets(id names.Cluster, spec api.Spec) {
 			case key == "":
 			case validation.IsConfigMapKey(key) != nil:
 				e.add(at, "must be a key of the Secret")
-			case key == privateKeyOf(use.Secret):
+			case matchesAny(privateKeysOf(use.Secret), key):
 				e.add(at, "is where pgkeel keeps a cluster's private keys")
 			}
 		}
@@ -120,7 +120,7 @@ func (e *Errors) checkConnectionSecrets(id names.Cluster, contents inside.Conten
 		case identifierFault(role) != "":
 		case validation.IsDNS1123Subdomain(secret) != nil:
 			e.add(at, "must be the name of a Secret")
-		case privateKeyOf(secret) != "":
+		case privateKeysOf(secret) != nil:
 			e.add(at, "would be %s, and names that end in -ca, -tls or -keyring are for a cluster's keys; name another", secret)
 		case taken:
 			e.add(at, "would be %s, which is that of %q; name another", secret, other)

@@ -14,7 +14,6 @@ import (
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/policy/pause"
-	"github.com/pgkeel/pgkeel/policy/setting"
 	"github.com/pgkeel/pgkeel/policy/window"
 	"github.com/pgkeel/pgkeel/render/scaffold"
 	"github.com/pgkeel/pgkeel/render/source"
@@ -36,6 +35,9 @@ type Result struct {
 type Cluster struct {
 	names.Cluster
 	Windows []Window `json:"windows,omitempty"`
+	// Backups and Verifications are the next times of each, in their own zone.
+	Backups       []time.Time `json:"backups,omitempty"`
+	Verifications []time.Time `json:"verifications,omitempty"`
 }
 
 // Window is a maintenance window with the next times that it opens, in its own zone.
@@ -68,11 +70,14 @@ func Check(contents *source.Contents, bounds *admit.Bounds, now time.Time) Resul
 		if len(faults) > 0 {
 			continue
 		}
-		r.Clusters = append(r.Clusters, Cluster{id, windows(declared.Cluster.Spec, now)})
-		for _, doubt := range Doubts(declared.Cluster.Spec) {
+		spec := declared.Cluster.Spec
+		backups, verifications := window.Backups(spec.Backup), window.Verifications(spec.Backup)
+		r.Clusters = append(r.Clusters, Cluster{id, windows(spec, now), upcoming(backups.Next, now), upcoming(verifications.Next, now)})
+		for _, doubt := range Doubts(spec) {
 			r.Warnings = append(r.Warnings, Finding{declared.Unit, id, doubt})
 		}
 	}
+	r.Warnings = append(r.Warnings, clashes(contents, r.Clusters)...)
 	r.Warnings = append(r.Warnings, strays(contents, now)...)
 	r.Valid = len(r.Problems) == 0
 	return r
@@ -97,26 +102,6 @@ func Faults(declared *source.Declared, bounds *admit.Bounds) []source.Problem {
 	return faults
 }
 
-// Doubts are about parameters that stock PostgreSQL would reject. They are no faults, since an image may differ.
-func Doubts(spec api.Spec) []string {
-	var doubts []string
-	major, _ := admit.MajorVersion(spec.Postgres.Image)
-	server := "PostgreSQL"
-	if major != 0 {
-		server = fmt.Sprint(server, " ", major)
-	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Postgres.Parameters)) {
-		switch effect := setting.EffectOf(name, major); {
-		case effect == setting.Fixed:
-			doubts = append(doubts, fmt.Sprintf("spec.postgres.parameters.%s: cannot be changed in %s", name, server))
-		case effect == setting.Unknown && !strings.Contains(name, "."):
-			doubts = append(doubts, fmt.Sprintf("spec.postgres.parameters.%s: %s has no such parameter%s",
-				name, server, admit.Suggest(name, setting.Names(major))))
-		}
-	}
-	return doubts
-}
-
 // Unlisted finds the references that the kustomize configuration has no line for.
 func Unlisted(contents *source.Contents, listed []scaffold.Reference) []Finding {
 	var found []Finding
@@ -138,17 +123,19 @@ func Unlisted(contents *source.Contents, listed []scaffold.Reference) []Finding 
 func windows(spec api.Spec, now time.Time) []Window {
 	var all []Window
 	for _, name := range slices.Sorted(maps.Keys(spec.Maintenance)) {
-		w := Window{Name: name, Window: spec.Maintenance[name]}
-		opening, err := window.Parse(w.Window)
-		if err != nil {
-			continue // no admitted spec has one
+		if opening, err := window.Parse(spec.Maintenance[name]); err == nil { // as in every admitted spec
+			all = append(all, Window{name, spec.Maintenance[name], upcoming(opening, now)})
 		}
-		for next := opening(now); len(w.Next) < openings && !next.IsZero(); next = opening(next) {
-			w.Next = append(w.Next, next)
-		}
-		all = append(all, w)
 	}
 	return all
+}
+
+func upcoming(after func(time.Time) time.Time, now time.Time) []time.Time {
+	var times []time.Time
+	for next := after(now); len(times) < openings && !next.IsZero(); next = after(next) {
+		times = append(times, next)
+	}
+	return times
 }
 
 // strays are the flags and Operations that seem to have no cluster. That may be right: an orphan has no spec,

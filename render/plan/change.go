@@ -45,6 +45,12 @@ func (s *steps) change(was, is *api.PostgresCluster, now time.Time) {
 	s.list(Reload, c.reload)
 	s.disrupt(c, to, now)
 	s.list(Update, c.update)
+	s.contents(is.ID(), from.Contents, to.Contents)
+	s.backup(from.Backup, to.Backup, now)
+	s.connections(is.ID(), from, to)
+	if !reflect.DeepEqual(from.Origin, to.Origin) {
+		s.add(Update, "restore and import, which matter only until the cluster has data")
+	}
 	if len(*s) == 0 {
 		s.add(Update, "only the spelling changes")
 	}
@@ -74,6 +80,31 @@ func (s *steps) scale(id names.Cluster, from, to int32) {
 	}
 	if to == 1 && from > 1 {
 		s.add(Warning, "one instance has no standby to fail over to")
+	}
+}
+
+// connections adds the steps that change how clients get in.
+func (s *steps) connections(id names.Cluster, from, to api.Spec) {
+	for _, name := range keys(from.Services, to.Services) {
+		was, had := from.Services[name]
+		switch is, has := to.Services[name]; {
+		case !has:
+			s.add(Warning, "the Service %s is deleted", name)
+		case !had || !reflect.DeepEqual(was, is):
+			s.add(Update, "the Service %s", name)
+		}
+	}
+	switch {
+	case equality.Semantic.DeepEqual(from.Pooler, to.Pooler):
+	case to.Pooler == nil:
+		s.add(Warning, "the pooler is deleted, with its Service %s", id.Pooler())
+	case from.Pooler == nil:
+		s.add(Update, "a pooler starts behind the Service %s", id.Pooler())
+	default:
+		s.add(Update, "the pooler; if its pods are replaced, their clients reconnect")
+	}
+	if from.NetworkPolicy == nil && to.NetworkPolicy != nil {
+		s.add(Warning, "from now on, only the clients that networkPolicy admits can connect")
 	}
 }
 
@@ -109,10 +140,8 @@ func (c *causes) postgres(from, to api.Postgres) {
 		c.reload = append(c.reload, "pg_hba.conf")
 	}
 	major, _ := admit.MajorVersion(to.Image)
-	was, is := byLowerName(from.Parameters), byLowerName(to.Parameters)
-	both := maps.Clone(was)
-	maps.Copy(both, is)
-	for _, name := range slices.Sorted(maps.Keys(both)) {
+	was, is := from.Settings(), to.Settings()
+	for _, name := range keys(was, is) {
 		if spell(was, name) == spell(is, name) {
 			continue
 		}
@@ -128,22 +157,14 @@ func (c *causes) postgres(from, to api.Postgres) {
 	}
 }
 
-func byLowerName(parameters map[string]api.Value) map[string]api.Value {
-	lower := map[string]api.Value{}
-	for name, value := range parameters {
-		lower[strings.ToLower(name)] = value
-	}
-	return lower
-}
-
-func spell(parameters map[string]api.Value, name string) string {
+func spell(parameters map[string]string, name string) string {
 	switch value, set := parameters[name]; {
 	case !set:
 		return "(default)"
 	case value == "":
 		return "''"
 	default:
-		return string(value)
+		return value
 	}
 }
 
@@ -182,6 +203,7 @@ func classOf(storage api.Storage) string {
 // others sorts every other field by whether it alone changes the rendered pod, so a new field needs no rule here.
 func (c *causes) others(from, to api.Spec) {
 	to.Instances, to.Postgres, to.Storage = from.Instances, from.Postgres, from.Storage
+	to.Contents, to.Origin, to.Backup, to.Services, to.Pooler = from.Contents, from.Origin, from.Backup, from.Services, from.Pooler
 	for field, value := range reflect.ValueOf(to).Fields() {
 		only := from
 		reflect.ValueOf(&only).Elem().FieldByIndex(field.Index).Set(value)

@@ -10,7 +10,9 @@ import (
 
 	"github.com/pgkeel/pgkeel/policy/admit"
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/inside"
 	"github.com/pgkeel/pgkeel/policy/names"
+	"github.com/pgkeel/pgkeel/policy/origin"
 	"github.com/pgkeel/pgkeel/policy/pause"
 	"github.com/pgkeel/pgkeel/render/lint"
 	"github.com/pgkeel/pgkeel/render/source"
@@ -23,6 +25,7 @@ type Kind string
 const (
 	Refused        Kind = "refused"
 	Destroy        Kind = "destroy"
+	Drop           Kind = "drop" // of something in PostgreSQL or in the bucket
 	Orphaned       Kind = "orphaned"
 	Hibernate      Kind = "hibernate"
 	Restart        Kind = "restart" // of the only instance, so clients wait
@@ -36,14 +39,14 @@ const (
 	Resume         Kind = "resume"
 	Create         Kind = "create"
 	Reload         Kind = "reload"
-	Update         Kind = "update" // nothing that PostgreSQL or its clients notice
+	Update         Kind = "update" // nothing that interrupts a client
 	Held           Kind = "held"   // the other steps wait
 	Warning        Kind = "warning"
 )
 
 // Kinds lists them with the gravest first.
 var Kinds = []Kind{
-	Refused, Destroy, Orphaned, Hibernate, Restart, Move, Operation, RollingRestart, Switchover, Scale, Grow, Pause, Resume,
+	Refused, Destroy, Drop, Orphaned, Hibernate, Restart, Move, Operation, RollingRestart, Switchover, Scale, Grow, Pause, Resume,
 	Create, Reload, Update, Held, Warning,
 }
 
@@ -155,7 +158,8 @@ func (c comparison) spec(s *steps, id names.Cluster) {
 	case len(oldFaults) > 0, was == nil && wasBroken:
 		s.add(Update, "no longer refused; compare with the last good revision to see what changes")
 	case was == nil:
-		s.add(Create, "%s of %s, %s each", instances(*spec.Instances), spec.Postgres.Image, &spec.Storage.Size)
+		s.add(Create, "%s of %s, %s each%s", instances(*spec.Instances), spec.Postgres.Image, &spec.Storage.Size, firstData(spec.Origin))
+		s.drops(inside.Contents{}, spec.Contents)
 	case was.Cluster.Digest() == is.Cluster.Digest():
 		return
 	default:
@@ -241,12 +245,31 @@ func (c comparison) operations(s *steps, id names.Cluster) {
 			s.add(Refused, "operation %s cannot destroy a cluster that is still declared", request.Name)
 		case request.Action == api.Destroy:
 			s.add(Destroy, "operation %s deletes the cluster and its data", request.Name)
+		case c.lacks(id, request.Action) != "":
+			s.add(Warning, "operation %s will fail: the spec has no %s", request.Name, c.lacks(id, request.Action))
+		case request.Action == api.Restore:
+			s.add(Operation, "restore to %s, which undoes every later commit, if merged before %s", point(request.Target), request.Expires.Format(time.RFC3339))
 		case request.Action == api.Promote:
 			s.add(Operation, "%s, which can lose commits, if merged before %s", what, request.Expires.Format(time.RFC3339))
 		default:
 			s.add(Operation, "%s, if merged before %s", what, request.Expires.Format(time.RFC3339))
 		}
 	}
+}
+
+// lacks names the part of the spec that an action needs, if it is missing.
+func (c comparison) lacks(id names.Cluster, action api.Action) string {
+	declared := c.after.Clusters[id]
+	if declared == nil || declared.Cluster == nil {
+		return ""
+	}
+	switch spec := declared.Cluster.Spec; {
+	case (action == api.TakeBackup || action == api.Restore) && spec.Backup == nil:
+		return "backup"
+	case action == api.Cutover && (spec.Import == nil || spec.Import.Method != origin.Physical):
+		return "physical import"
+	}
+	return ""
 }
 
 func instances(n int32) string {

@@ -3,29 +3,49 @@ package scaffold
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/pgkeel/pgkeel/policy/admit"
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/bucket"
+	"github.com/pgkeel/pgkeel/policy/inside"
+	"github.com/pgkeel/pgkeel/policy/origin"
 )
 
 // Reference is a field that names an object of some kind.
 type Reference struct {
 	Kind string
-	// Path is in kustomize's form. That has no wildcard for the keys of a map, so each variable needs its own.
+	// Path is in kustomize's form. That has no wildcard for the keys of a map, so each variable and role needs its own.
 	Path string
 }
 
-var fixedReferences = []Reference{
-	{"PriorityClass", "spec/priorityClassName"},
-	{"StorageClass", "spec/storage/class"},
-	{"StorageClass", "spec/storage/wal/class"},
+// fixedReferences are at the same place in every spec.
+func fixedReferences() []Reference {
+	secret, password := new(bucket.Reference), new(inside.Password)
+	store := bucket.Store{CA: secret, Encryption: secret, Credentials: new(bucket.Credentials)}
+	spec := api.Spec{Backup: &api.Backup{Store: store}, TLS: new(api.TLS)}
+	spec.Restore, spec.Superuser = &origin.Restore{Store: &store}, &inside.Login{Password: password}
+	spec.Import = &origin.Import{Password: password, CA: secret, Certificate: "any"}
+	return append(References(spec),
+		Reference{"PriorityClass", "spec/priorityClassName"}, Reference{"ServiceAccount", "spec/serviceAccountName"},
+		Reference{"StorageClass", "spec/storage/class"}, Reference{"StorageClass", "spec/storage/wal/class"})
 }
 
-// References are the fields of a spec that name a Secret or a ConfigMap.
+// plainKey is one that kustomize takes for a key in a path, and not for an index, a filter or a separator.
+var plainKey = regexp.MustCompile(`^[\pL_][\pL\pN_.@$-]*$`)
+
+// References are the fields of a spec that name a Secret or a ConfigMap, as far as kustomize can reach them.
 func References(spec api.Spec) []Reference {
 	var all []Reference
+	for _, use := range admit.SecretUses(spec) {
+		if !slices.ContainsFunc(use.Field, func(key string) bool { return !plainKey.MatchString(key) }) {
+			all = append(all, Reference{"Secret", strings.Join(use.Field, "/")})
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
 		if spec.Env[name].Secret != "" {
 			all = append(all, Reference{"Secret", "spec/env/" + name + "/secret"})
@@ -57,11 +77,15 @@ type fieldSpec struct {
 func ours(path string) fieldSpec { return fieldSpec{api.Group, api.KindCluster, path} }
 
 func fieldsFor(references []Reference) ([]byte, error) {
-	all := slices.Concat(fixedReferences, references)
+	all := slices.Concat(fixedReferences(), references)
 	slices.SortFunc(all, func(a, b Reference) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path)) })
-	c := configuration{Images: []fieldSpec{ours("spec/postgres/image")}}
+	c := configuration{Images: []fieldSpec{ours("spec/postgres/image"), ours("spec/pooler/image")}}
 	for _, reference := range slices.Compact(all) {
-		c.NameReference = append(c.NameReference, nameReference{reference.Kind, []fieldSpec{ours(reference.Path)}})
+		if n := len(c.NameReference); n == 0 || c.NameReference[n-1].Kind != reference.Kind {
+			c.NameReference = append(c.NameReference, nameReference{Kind: reference.Kind})
+		}
+		last := &c.NameReference[len(c.NameReference)-1]
+		last.FieldSpecs = append(last.FieldSpecs, ours(reference.Path))
 	}
 	text, err := yaml.Marshal(c)
 	return append([]byte("# Written by pgkeel init: the fields of a PostgresCluster that name an image or another object.\n"), text...), err

@@ -32,13 +32,15 @@ const FieldsFile = ".pgkeel/kustomize/fields.yaml"
 // Generated are the files that follow pgkeel's version and the specs' References, and that nobody edits.
 func Generated(references []Reference) (Files, error) {
 	schema, schemaErr := Schema()
+	operation, operationErr := OperationSchema()
 	component, componentErr := files.ReadFile("files/component.yaml")
 	fields, fieldsErr := fieldsFor(references)
 	return Files{
 		".pgkeel/schema.json":                  schema,
+		".pgkeel/operation.schema.json":        operation,
 		".pgkeel/kustomize/kustomization.yaml": component,
 		FieldsFile:                             fields,
-	}, errors.Join(schemaErr, componentErr, fieldsErr)
+	}, errors.Join(schemaErr, operationErr, componentErr, fieldsErr)
 }
 
 // Start describes a new repository.

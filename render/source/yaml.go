@@ -49,6 +49,16 @@ func (t *tree) documents(name string) ([]any, error) {
 	return parseYAML(text)
 }
 
+// Objects reads a file of Kubernetes objects as the controller would, whatever their kinds.
+func Objects(data []byte) ([]admit.Document, error) {
+	text, err := plainText(data)
+	if err != nil {
+		return nil, err
+	}
+	docs, err := parseYAML(text)
+	return objects(docs), err
+}
+
 func parseYAML(text []byte) ([]any, error) {
 	var docs []any
 	var size expansion
