@@ -46,8 +46,9 @@ var defaults = map[string]string{
 // config is all that PgBouncer runs with.
 type config struct {
 	bouncer.Settings
-	shown    pki.Pair
-	password string
+	shown       pki.Pair
+	authorities []byte
+	password    string
 }
 
 // tunable are the user's parameters over the defaults.
@@ -71,6 +72,7 @@ func (o Options) fixed(c config) map[string]string {
 		"auth_user":            names.PoolerRole,
 		"auth_query":           "select * from " + names.PoolerFunction + "($1)",
 		"client_tls_sslmode":   "require",
+		"client_tls_ca_file":   o.path(names.KeyCACert), // PgBouncer fails without one, and the image may have none
 		"client_tls_cert_file": o.path(names.KeyCert),
 		"client_tls_key_file":  o.path(names.KeyKey),
 		"server_tls_sslmode":   "disable", // the relay speaks TLS, and so a reload need not close any connection
@@ -89,7 +91,8 @@ func (o Options) write(c config, parameters map[string]string) error {
 	}
 	users := fmt.Appendf(nil, "\"%s\" \"%s\"\n", names.PoolerRole, strings.ReplaceAll(c.password, `"`, `""`))
 	return errors.Join(
-		o.replace(configFile, text), o.replace(usersFile, users), o.replace(names.KeyCert, c.shown.Cert), o.replace(names.KeyKey, c.shown.Key),
+		o.replace(configFile, text), o.replace(usersFile, users),
+		o.replace(names.KeyCACert, c.authorities), o.replace(names.KeyCert, c.shown.Cert), o.replace(names.KeyKey, c.shown.Key),
 	)
 }
 

@@ -175,7 +175,7 @@ func (p *pooler) read() error {
 	authorities.AppendCertsFromPEM(mount.ServerAuthorities())
 	p.linking.Set(linking)
 	p.verifying.Store(&tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities, ServerName: pki.Host(p.Cluster)})
-	p.wanted = config{Settings: settings, shown: mount.Shown(time.Now()), password: string(password)}
+	p.wanted = config{Settings: settings, shown: mount.Shown(time.Now()), authorities: mount.Clients, password: string(password)}
 	return nil
 }
 
