@@ -29,7 +29,7 @@ func TestFaults(t *testing.T) {
 		{solo, []string{"postmaster-killed", "only-volume-empty"}},
 	} {
 		t.Run(c.shape.Name, func(t *testing.T) {
-			faults, err := rig.Choose(strings.Join(c.faults, ","), fault.Catalogue(), func(f fault.Fault) string { return f.Name })
+			faults, err := fault.Choose(strings.Join(c.faults, ","))
 			must(t, err)
 			endure(t, c.shape, faults)
 		})

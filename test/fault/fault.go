@@ -4,6 +4,8 @@ package fault
 
 import (
 	"slices"
+
+	"github.com/pgkeel/pgkeel/test/rig"
 )
 
 // Fault is one named mishap.
@@ -13,13 +15,27 @@ type Fault struct {
 	Expect Outcome
 	// Sizes are the numbers of instances at which it applies. Nil is any.
 	Sizes func(instances int) bool
+	// Backups says whether it needs a cluster with them, or one without.
+	Backups Need
 
 	// inject strikes. What it leaves in force is held until the outcome shows, and is then lifted.
 	inject func(*scene)
 }
 
-// Fits says whether the fault applies to a cluster of that size.
-func (f Fault) Fits(instances int) bool { return f.Sizes == nil || f.Sizes(instances) }
+// Need is what a fault asks of a cluster's backups.
+type Need int
+
+// The needs.
+const (
+	Either Need = iota
+	With
+	Without
+)
+
+// Fits says whether the fault applies to a cluster of that shape.
+func (f Fault) Fits(shape rig.Shape) bool {
+	return (f.Sizes == nil || f.Sizes(shape.Instances)) && (f.Backups == Either || (f.Backups == With) == shape.Backups)
+}
 
 func atLeast(n int) func(int) bool { return func(instances int) bool { return instances >= n } }
 
@@ -52,7 +68,12 @@ const (
 	Recovers Outcome = "recovers"
 )
 
+// Choose picks faults by a list of names with commas between them. An empty list picks all.
+func Choose(list string) ([]Fault, error) {
+	return rig.Choose(list, Catalogue(), func(f Fault) string { return f.Name })
+}
+
 // Catalogue lists every fault.
 func Catalogue() []Fault {
-	return slices.Concat(processFaults, standbyFaults, networkFaults, volumeFaults, nodeFaults, controlFaults)
+	return slices.Concat(processFaults, standbyFaults, networkFaults, volumeFaults, nodeFaults, controlFaults, changeFaults)
 }

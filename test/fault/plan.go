@@ -18,7 +18,7 @@ func InOrder(faults []Fault, shapes []rig.Shape, seed uint64) (plan []Trial) {
 	dice := rand.New(rand.NewPCG(seed, 0))
 	for _, fault := range faults {
 		for subject, shape := range shapes {
-			if fault.Fits(shape.Instances) {
+			if fault.Fits(shape) {
 				plan = append(plan, Trial{fault, subject, dice.Uint64()})
 			}
 		}

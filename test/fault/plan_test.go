@@ -7,7 +7,7 @@ import (
 	"github.com/pgkeel/pgkeel/test/rig"
 )
 
-var fleet = []rig.Shape{{Instances: 1}, {Instances: 2}, {Instances: 3}, {Instances: 5}, {Instances: 3}}
+var fleet = []rig.Shape{{Instances: 1}, {Instances: 2, Backups: true}, {Instances: 3, Backups: true}, {Instances: 5}, {Instances: 3}}
 
 func TestRandomPlanMeetsEveryFaultWhereItFits(t *testing.T) {
 	for seed := range uint64(10) {
@@ -16,8 +16,8 @@ func TestRandomPlanMeetsEveryFaultWhereItFits(t *testing.T) {
 			t.Fatalf("seed %d: %d trials", seed, len(plan))
 		}
 		for _, trial := range plan {
-			if size := fleet[trial.Subject].Instances; !trial.Fault.Fits(size) {
-				t.Errorf("seed %d: %s on %d instances", seed, trial.Fault.Name, size)
+			if shape := fleet[trial.Subject]; !trial.Fault.Fits(shape) {
+				t.Errorf("seed %d: %s on %+v", seed, trial.Fault.Name, shape)
 			}
 		}
 		for _, fault := range Catalogue() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -63,17 +62,6 @@ func (s *scene) switchOverUnderLoad() {
 	for _, node := range s.Rig.Lab.Nodes() {
 		defer s.Clients.Ledger.Write(s.Ctx, s.Clients.Service(node), ledger.Pace{Pause: time.Millisecond, Retry: 100 * time.Millisecond}).Stop()
 	}
-	var operation string
-	s.Do(func() (err error) {
-		operation, err = s.Cluster.Switchover(s.Ctx, target.Name)
-		return err
-	})
-	ours := func(r api.Result) bool { return r.Name == operation }
-	health := s.AwaitHealth("to give the result of "+operation, func(h api.Health) bool { return slices.ContainsFunc(h.Results, ours) })
-	s.Do(func() error {
-		if result := health.Results[slices.IndexFunc(health.Results, ours)]; !result.Succeeded || health.Primary != target.Name {
-			return fmt.Errorf("asked for %s, the primary is %s: %s", target.Name, health.Primary, result.Message)
-		}
-		return nil
-	})
+	s.succeed(s.operate(api.Switchover, "instance: "+target.Name))
+	s.AwaitHealth("to have the primary that was asked for", func(h api.Health) bool { return h.Primary == target.Name })
 }

@@ -17,6 +17,7 @@ const provocation = 3 * time.Second
 // scene is one trial under way. Its View has the standbys shuffled.
 type scene struct {
 	rig.Scene
+	subject *Subject
 	dice    *rand.Rand
 	missing []rig.Pod // those of which a cluster that Waits must name one
 }

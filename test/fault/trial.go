@@ -15,9 +15,28 @@ import (
 // Stage is some clusters with clients writing to them from everywhere.
 type Stage struct {
 	rig      *rig.Rig
-	subjects []*rig.Clients
+	subjects []*Subject
 	network  sync.Mutex
 }
+
+// Subject is one cluster, as it was last declared, and its clients.
+type Subject struct {
+	*rig.Clients
+	Shape rig.Shape
+}
+
+// Set pushes a parameter, and does not wait.
+func (s *Subject) Set(ctx context.Context, r *rig.Rig, parameter, value string) error {
+	if s.Shape.Parameters == nil {
+		s.Shape.Parameters = map[string]string{}
+	}
+	s.Shape.Parameters[parameter] = value
+	_, err := r.Declare(ctx, s.Shape)
+	return err
+}
+
+// NewStage takes clusters that exist, with the writers that they have.
+func NewStage(r *rig.Rig, subjects ...*Subject) *Stage { return &Stage{rig: r, subjects: subjects} }
 
 // Trial is one fault in one cluster.
 type Trial struct {
@@ -53,32 +72,40 @@ func (r Result) String() string {
 
 // Prepare declares the clusters and starts their writers, which end with ctx or Finish.
 func Prepare(ctx context.Context, r *rig.Rig, shapes ...rig.Shape) (*Stage, error) {
-	var clusters []*rig.Cluster
+	stage := NewStage(r)
 	for _, shape := range shapes {
-		cluster, err := r.Declare(ctx, shape)
+		var err error
+		if shape.Backups {
+			shape.Gate, err = r.OpenGate(ctx, false)
+			err = errors.Join(err, r.GiveStoreKeys(ctx))
+		}
 		if err != nil {
 			return nil, err
 		}
-		clusters = append(clusters, cluster)
+		if _, err := r.Declare(ctx, shape); err != nil {
+			return nil, err
+		}
+		stage.subjects = append(stage.subjects, &Subject{Shape: shape})
 	}
-	stage := &Stage{rig: r}
-	for _, cluster := range clusters {
-		clients, err := cluster.Clients(ctx)
-		if err != nil {
+	for _, subject := range stage.subjects {
+		var err error
+		if subject.Clients, err = r.Cluster(subject.Shape.Name, subject.Shape.Instances).Clients(ctx); err != nil {
 			return nil, err
 		}
-		if err := clients.WriteEverywhere(ctx); err != nil {
+		if err := subject.WriteEverywhere(ctx); err != nil {
 			return nil, err
 		}
-		stage.subjects = append(stage.subjects, clients)
 	}
 	return stage, nil
 }
 
 // Try injects a fault, holds it until the expected outcome shows, lifts it, and waits for all to be well again.
 func (st *Stage) Try(ctx context.Context, trial Trial) Result {
-	clients := st.subjects[trial.Subject]
-	s := &scene{Scene: rig.Scene{Ctx: ctx, Rig: st.rig, Clients: clients, Cluster: clients.Cluster}, dice: rand.New(rand.NewPCG(trial.Seed, 0))}
+	subject := st.subjects[trial.Subject]
+	s := &scene{
+		Scene:   rig.Scene{Ctx: ctx, Rig: st.rig, Clients: subject.Clients, Cluster: subject.Cluster},
+		subject: subject, dice: rand.New(rand.NewPCG(trial.Seed, 0)),
+	}
 	result := Result{Trial: trial, Cluster: s.Cluster.Name}
 
 	s.Do(func() error { return s.Cluster.AwaitRested(ctx) })
@@ -94,7 +121,7 @@ func (st *Stage) Try(ctx context.Context, trial Trial) Result {
 		s.Explain()
 	}
 	if stuck == nil && trial.Fault.Scope != WholeLab {
-		stuck = st.renew(ctx, clients, before, after)
+		stuck = st.renew(ctx, subject.Clients, before, after)
 	}
 	result.Err, result.Stuck = errors.Join(s.Err, stuck), stuck != nil
 	return result

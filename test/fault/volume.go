@@ -38,7 +38,8 @@ var volumeFaults = []Fault{
 	{Name: "volume-empty", Sizes: atLeast(2), Expect: Moves, inject: func(s *scene) {
 		s.Tamper(s.Primary, func(root string) error { return remove(root, "") })
 	}},
-	{Name: "only-volume-empty", Sizes: exactly(1), Expect: Waits, inject: func(s *scene) {
+	// With backups it would return from them, short of what was not archived.
+	{Name: "only-volume-empty", Sizes: exactly(1), Backups: Without, Expect: Waits, inject: func(s *scene) {
 		s.missing = one(s.Primary)
 		s.substitute(s.Primary, func(string) error { return nil })
 	}},

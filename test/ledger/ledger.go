@@ -30,11 +30,18 @@ func Create(ctx context.Context, primary Target) (*Ledger, error) {
 	return l, nil
 }
 
-// Acknowledged lists the rows acknowledged so far. A later list begins with an earlier one.
+// Acknowledged lists the rows acknowledged so far. A later list begins with an earlier one, until Reset.
 func (l *Ledger) Acknowledged() []int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clip(l.acknowledged)
+}
+
+// Reset makes these the only rows that have been acknowledged.
+func (l *Ledger) Reset(rows []int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.acknowledged = slices.Clone(rows)
 }
 
 func (l *Ledger) acknowledge(row int64) {

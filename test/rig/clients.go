@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -131,6 +133,13 @@ func (cs *Clients) Stop() {
 	cs.writers, cs.routed = nil, nil
 }
 
+// Rewind stops the writers, and from now on expects just these rows of the past, as after a restore.
+func (cs *Clients) Rewind(rows []int64) {
+	cs.Stop()
+	cs.Ledger.Reset(rows)
+	cs.verified = 0
+}
+
 // AwaitCommit waits until some writer gets a new commit through the Service.
 func (cs *Clients) AwaitCommit(ctx context.Context) error {
 	since := time.Now()
@@ -141,6 +150,22 @@ func (cs *Clients) AwaitCommit(ctx context.Context) error {
 			}
 		}
 		return err
+	})
+}
+
+// AwaitSetting waits until the cluster is healthy, and every instance shows that value of a parameter.
+func (cs *Clients) AwaitSetting(ctx context.Context, parameter, value string) error {
+	return cs.Cluster.rig.Await(ctx, fmt.Sprintf("%s to have a %s of %s", cs.Cluster.Name, parameter, value), Long, func(ctx context.Context) error {
+		view, err := cs.Cluster.Healthy(ctx)
+		if err != nil {
+			return err
+		}
+		for _, pod := range view.Pods() {
+			if got, err := cs.At(pod).Query(ctx, "SHOW "+parameter); !slices.Equal(got, []string{value}) {
+				return errors.Join(err, fmt.Errorf("%s has %v", pod.Name, got))
+			}
+		}
+		return nil
 	})
 }
 

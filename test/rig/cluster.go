@@ -20,6 +20,13 @@ type Shape struct {
 	Instances, Major int
 	// CPULimit limits each pod, if set.
 	CPULimit string
+	// Parameters are PostgreSQL's.
+	Parameters map[string]string
+	// Backups says that it has them, and Gate is their way to the store.
+	Backups bool
+	Gate    *Gate
+	// More is a further line of the spec.
+	More string
 }
 
 // File is where the cluster is declared.
@@ -34,10 +41,20 @@ spec:
   instances: %d
   postgres:
     image: postgres:%d
-  storage: {size: 4Gi}
 `, s.Name, Namespace, s.Instances, s.Major)
+	if len(s.Parameters) > 0 {
+		parameters, _ := json.Marshal(s.Parameters) // strings always can be
+		manifest = fmt.Appendf(manifest, "    parameters: %s\n", parameters)
+	}
+	manifest = append(manifest, "  storage: {size: 4Gi}\n"...)
 	if s.CPULimit != "" {
 		manifest = fmt.Appendf(manifest, "  resources: {requests: {cpu: 50m}, limits: {cpu: %s}}\n", s.CPULimit)
+	}
+	if s.Gate != nil {
+		manifest = fmt.Appendf(manifest, "  backup: %s\n", s.Gate.Store())
+	}
+	if s.More != "" {
+		manifest = fmt.Appendf(manifest, "  %s\n", s.More)
 	}
 	return manifest
 }
@@ -70,6 +87,12 @@ func (c *Cluster) Health(ctx context.Context) (health api.Health, err error) {
 func (c *Cluster) Wanted(ctx context.Context) (accepted api.Accepted, err error) {
 	err = c.read(ctx, c.Accepted(), names.KeyAccepted, &accepted)
 	return accepted, err
+}
+
+// Protocol is the record of the failover protocol.
+func (c *Cluster) Protocol(ctx context.Context) (r record.Record, err error) {
+	err = c.read(ctx, c.Record(), names.KeyRecord, &r)
+	return r, err
 }
 
 func (c *Cluster) read(ctx context.Context, configMap, key string, into any) error {
@@ -159,8 +182,8 @@ func (c *Cluster) AwaitMove(ctx context.Context, from string) (api.Health, error
 // AwaitRested waits until the next failover would be neither delayed nor held against the one after it.
 func (c *Cluster) AwaitRested(ctx context.Context) error {
 	return c.rig.Await(ctx, c.Name+" to rest from its failovers", Long, func(ctx context.Context) error {
-		var r record.Record
-		if err := c.read(ctx, c.Record(), names.KeyRecord, &r); err != nil {
+		r, err := c.Protocol(ctx)
+		if err != nil {
 			return err
 		}
 		// The back-off doubles from the second failover of a streak on, and the streak lapses 10 s after it.

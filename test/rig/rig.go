@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +23,7 @@ import (
 	"github.com/pgkeel/pgkeel/test/lab"
 	"github.com/pgkeel/pgkeel/test/lab/image"
 	"github.com/pgkeel/pgkeel/test/lab/tools"
+	"github.com/pgkeel/pgkeel/test/s3"
 )
 
 // Options say what a suite needs of the rig.
@@ -55,7 +57,12 @@ type Rig struct {
 	Patience time.Duration
 
 	progress io.Writer
+	majors   []int
 	owned    bool
+
+	storing sync.Mutex
+	s3      *s3.Server
+	s3Dir   string
 }
 
 // Init must come first in main or TestMain: the lab and the Git server are this same binary, run again.
@@ -70,7 +77,7 @@ func Open(ctx context.Context, o Options) (*Rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rig{Root: root, progress: o.Progress, Build: Build{
+	r := &Rig{Root: root, progress: o.Progress, majors: o.Majors, Build: Build{
 		Chart: cmp.Or(o.Build.Chart, filepath.Join(root, "charts", "pgkeel")),
 		Image: cmp.Or(o.Build.Image, filepath.Join(root, "dist", "pgkeel-image.tar")),
 	}}
@@ -95,13 +102,34 @@ func Open(ctx context.Context, o Options) (*Rig, error) {
 	return r, nil
 }
 
-// Close takes down a lab that was brought up for this run only.
+// Close ends the store, and takes down a lab that was brought up for this run only.
 func (r *Rig) Close() error {
 	if !r.owned {
-		return nil
+		return r.closeStore()
 	}
 	r.say("taking the lab down")
-	return lab.Down()
+	return errors.Join(lab.Down(), r.closeStore())
+}
+
+// ReplaceLab destroys Kubernetes with its nodes and volumes, and brings up a new one with no pgkeel. Only the
+// repository and the store are as before.
+func (r *Rig) ReplaceLab(ctx context.Context) error {
+	if !r.owned {
+		return errors.New("this would destroy a lab that is kept: take it down first")
+	}
+	repositories, refuge := filepath.Join(r.Lab.Dir, "git"), filepath.Join(tools.Home(), "refuge")
+	if err := errors.Join(os.RemoveAll(refuge), os.Rename(repositories, refuge), lab.Down()); err != nil {
+		return err
+	}
+	fresh, err := lab.Up(ctx, lab.Options{Progress: r.progress})
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(refuge, repositories); err != nil {
+		return err
+	}
+	r.Lab = fresh
+	return r.equip(ctx, Options{Majors: r.majors, Bare: true})
 }
 
 // Kept says whether the lab outlives Close.

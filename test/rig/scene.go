@@ -90,6 +90,18 @@ func (s *Scene) AwaitHealth(what string, check func(api.Health) bool) (health ap
 	return health
 }
 
+// AwaitResult waits until an Operation has ended, either way.
+func (s *Scene) AwaitResult(operation string) (result api.Result) {
+	s.AwaitHealth("to give the result of "+operation, func(h api.Health) bool {
+		i := slices.IndexFunc(h.Results, func(r api.Result) bool { return r.Name == operation })
+		if i >= 0 {
+			result = h.Results[i]
+		}
+		return i >= 0
+	})
+	return result
+}
+
 // AwaitCommit waits for a new commit through the Service.
 func (s *Scene) AwaitCommit() { s.Do(func() error { return s.Clients.AwaitCommit(s.Ctx) }) }
 

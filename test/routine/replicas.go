@@ -114,13 +114,18 @@ func (s *scene) interruptClone() {
 	s.awaitValue(s.Standbys, "SELECT count(*) FROM ballast", s.value(s.Primary, "SELECT count(*) FROM ballast"))
 }
 
+// diverge crashes the primary with a commit that no standby has.
+func (s *scene) diverge() {
+	senders := s.Freeze(s.Primary, titled("walsender"))
+	s.Query(s.Primary, "SET synchronous_commit = local; CREATE TABLE stray ()")
+	s.Crash()
+	s.Signal(senders, syscall.SIGKILL)
+}
+
 func (s *scene) interruptRewind() {
 	old := s.Primary
 	s.Query(old, logFiller(96)) // for the rewind to copy, so that it can be caught at it
-	senders := s.Freeze(old, titled("walsender"))
-	s.Query(old, "SET synchronous_commit = local; CREATE TABLE stray ()")
-	s.Crash()
-	s.Signal(senders, syscall.SIGKILL)
+	s.diverge()
 	s.Do(func() error {
 		// Await would look too seldom.
 		ctx, cancel := context.WithTimeout(s.Ctx, rig.Short)

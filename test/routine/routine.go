@@ -129,14 +129,10 @@ func (su *Suite) Play(ctx context.Context, scenario Scenario) Result {
 	begun := time.Now()
 	// The status branch remembers every name, and an earlier run may have left this scenario's cluster behind.
 	name := scenario.Name + "-" + strconv.FormatInt(begun.Unix()%(36*36*36), 36)
-	s := &scene{
-		Scene: rig.Scene{Ctx: ctx, Rig: su.Rig, Cluster: su.Rig.Cluster(name, 0)},
-		suite: su, spec: []byte("{}"), dice: rand.New(rand.NewPCG(su.Seed, uint64(slices.IndexFunc(Catalogue(), scenario.is)))),
-	}
+	s := su.scene(ctx, name, rand.New(rand.NewPCG(su.Seed, uint64(slices.IndexFunc(catalogue, scenario.is)))))
 	for _, tag := range scenario.images {
 		s.Do(func() error { return su.Rig.LoadImage(ctx, tag) })
 	}
-	s.amend(baseSpec)
 	s.amend(scenario.spec)
 	if scenario.prepare != nil {
 		scenario.prepare(s)
@@ -144,14 +140,26 @@ func (su *Suite) Play(ctx context.Context, scenario Scenario) Result {
 	if s.create(); s.Err == nil {
 		scenario.play(s)
 	}
-	rows := s.finish()
+	rows := s.end()
+	return Result{Scenario: scenario.Name, Cluster: name, Took: time.Since(begun), Rows: rows, Notes: s.notes, Err: s.Err}
+}
+
+func (su *Suite) scene(ctx context.Context, name string, dice *rand.Rand) *scene {
+	s := &scene{Scene: rig.Scene{Ctx: ctx, Rig: su.Rig, Cluster: su.Rig.Cluster(name, 0)}, suite: su, spec: []byte("{}"), dice: dice}
+	s.amend(baseSpec)
+	return s
+}
+
+// end returns how many rows the cluster had when it was destroyed.
+func (s *scene) end() (rows int) {
+	rows = s.finish()
 	s.destroy()
 	s.Explain()
 	if s.Err != nil {
 		s.abandon()
 	}
 	s.Lift()
-	return Result{Scenario: scenario.Name, Cluster: name, Took: time.Since(begun), Rows: rows, Notes: s.notes, Err: s.Err}
+	return rows
 }
 
 func (s Scenario) is(other Scenario) bool { return s.Name == other.Name }

@@ -36,6 +36,8 @@ type scene struct {
 	timeline rig.Timeline
 	notes    []string
 	kills    int
+	gate     *rig.Gate
+	copies   int // clusters that were started from its backups
 	// spared is a volume that may hold the only copy of a commit, and that not even a destroy frees.
 	spared string
 	// shaken says that an agent was killed on top of the scenario, which may add a failover or an unready pod.

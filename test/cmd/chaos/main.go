@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	clusters = flag.String("clusters", "1:14,2:15,3:18,5:16,3:17", "the clusters, each as instances:version")
+	clusters = flag.String("clusters", "1:14,2:15+,3:18+,5:16+,3:17+", "the clusters, each as instances:version, with a + for backups")
 	count    = flag.Int("faults", 200, "how many faults to draw at random")
 	seed     = flag.Uint64("seed", 0, "the seed of the draw and of each fault's choices (default: a new one)")
 	all      = flag.Bool("all", false, "instead, run each fault in order on each cluster that it fits")
@@ -58,10 +58,11 @@ func run(ctx context.Context, o rig.Options) error {
 func readShapes() (shapes []rig.Shape, err error) {
 	for item := range strings.SplitSeq(*clusters, ",") {
 		var s rig.Shape
+		item, s.Backups = strings.CutSuffix(item, "+")
 		if _, err := fmt.Sscanf(item+"\n", "%d:%d\n", &s.Instances, &s.Major); err != nil || s.Instances < 1 {
 			return nil, fmt.Errorf("-clusters: %q is not instances:version, such as 3:18", item)
 		}
-		if s.Name = fmt.Sprintf("pg%dx%d", s.Major, s.Instances); slices.Contains(shapes, s) {
+		if s.Name = fmt.Sprintf("pg%dx%d", s.Major, s.Instances); slices.ContainsFunc(shapes, func(other rig.Shape) bool { return other.Name == s.Name }) {
 			return nil, fmt.Errorf("-clusters: %s is there twice", item)
 		}
 		shapes = append(shapes, s)
@@ -70,7 +71,7 @@ func readShapes() (shapes []rig.Shape, err error) {
 }
 
 func readPlan(shapes []rig.Shape) ([]fault.Trial, error) {
-	faults, err := rig.Choose(*only, fault.Catalogue(), func(f fault.Fault) string { return f.Name })
+	faults, err := fault.Choose(*only)
 	if err != nil {
 		return nil, fmt.Errorf("-only: %w", err)
 	}
@@ -121,6 +122,10 @@ func perform(ctx context.Context, r *rig.Rig, shapes []rig.Shape, plan []fault.T
 		return err
 	}
 	fmt.Printf("nothing stuck, nothing lost: each of %d acknowledged rows is on every instance of its cluster\n", rows)
+	if rows, err = stage.CheckArchives(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("each of the %d rows of the clusters with backups is in a restore from the archive\n", rows)
 	if len(failed) > 0 {
 		return errors.New("some faults did not have the expected outcome")
 	}
