@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"crypto/x509"
 	"errors"
 	"time"
 
@@ -26,13 +27,19 @@ type Authorities struct {
 // ReadAuthorities reads the data of a Secret.
 func ReadAuthorities(data map[string][]byte) (Authorities, error) {
 	a := Authorities{Signer: Pair{Cert: data[names.KeyCACert], Key: data[names.KeyCAKey]}, Previous: Join(data[keyPrevious])}
-	if a.Signer.leaf() == nil {
+	if !a.Signer.signs() {
 		return Authorities{}, errors.New("the certificate authority is damaged")
 	}
-	if next := (Pair{Cert: data[keyNextCert], Key: data[keyNextKey]}); next.leaf() != nil {
+	if next := (Pair{Cert: data[keyNextCert], Key: data[keyNextKey]}); next.signs() {
 		a.Next = next
 	}
 	return a, nil
+}
+
+// signs says whether certificates that the pair issues will verify.
+func (p Pair) signs() bool {
+	leaf := p.leaf()
+	return leaf != nil && leaf.IsCA && (leaf.KeyUsage == 0 || leaf.KeyUsage&x509.KeyUsageCertSign != 0)
 }
 
 // Data is what ReadAuthorities reads.

@@ -111,6 +111,12 @@ func TestAnAuthorityThatHasExpiredIsReplacedAtOnce(t *testing.T) {
 	}
 }
 
+func TestWhatCannotSignIsNoAuthority(t *testing.T) {
+	if _, err := ReadAuthorities(Authorities{Signer: born(t, plain).Mount.Member}.Data()); err == nil {
+		t.Error("a member's certificate passed")
+	}
+}
+
 func TestOnlyANewNameReissues(t *testing.T) {
 	h := born(t, plain)
 	more := Wish{Cluster: shop, DNSNames: []string{Host(shop), "db.example.com"}}

@@ -155,6 +155,8 @@ func testOptionalObjects(t *testing.T, s *site) {
 	s.awaitField("netpol/shop", ".metadata.name", "shop")
 	s.awaitField("secret/shop-pooler-tls", ".metadata.name", "shop-pooler-tls")
 	s.awaitField("deployment/shop-pooler", ".spec.replicas", "2")
+	s.kubectl(`patch netpol/shop-pooler --type merge -p {"spec":{"podSelector":{"matchLabels":{"none":"none"}},"egress":[{}]}}`)
+	s.awaitField("netpol/shop-pooler", ".spec.podSelector.matchLabels.none}{.spec.egress", "")
 	s.expectIdle("shop-app")
 
 	for _, kind := range []string{"ExternalName", "LoadBalancer", "ClusterIP"} {

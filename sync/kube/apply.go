@@ -69,7 +69,7 @@ func (k Kind[T]) apply(ctx context.Context, c *Client, want metav1.Object, live 
 	if live != nil && (apierrors.IsInvalid(err) || err == nil && dryRun == nil && !k.matches(applied.Object, manifest.Object)) {
 		if err == nil {
 			request.SetResourceVersion(applied.GetResourceVersion())
-			if k.name == api.KindCluster {
+			if k.exact() {
 				nullStrays(request.Object["spec"], applied.Object["spec"])
 			}
 		}
@@ -81,12 +81,15 @@ func (k Kind[T]) apply(ctx context.Context, c *Client, want metav1.Object, live 
 	return nil
 }
 
-// matches allows for the defaults of Kubernetes. A PostgresCluster's spec has none, so it must be exact.
+// exact says that Kubernetes adds no default to a spec as pgkeel renders it, so that whatever is added is drift.
+func (k Kind[T]) exact() bool { return k.name == api.KindCluster || k.name == NetworkPolicies.name }
+
+// matches allows for the defaults of Kubernetes.
 func (k Kind[T]) matches(live, want map[string]any) bool {
 	for key, value := range want {
 		switch {
 		case key == "apiVersion" || key == "kind":
-		case key == "spec" && k.name == api.KindCluster && !reflect.DeepEqual(live[key], value), !contains(live[key], value):
+		case key == "spec" && k.exact() && !reflect.DeepEqual(live[key], value), !contains(live[key], value):
 			return false
 		}
 	}
