@@ -9,9 +9,6 @@ import (
 	"github.com/pgkeel/pgkeel/sync/status"
 )
 
-// Rebinding is the message of a cluster that is on its way back to its retained volumes.
-const Rebinding = "every claim was deleted, so the retained volumes are being bound again"
-
 // healPatience is how long a report waits for heal to observe a new spec or pause.
 const healPatience = 5 * time.Second
 
@@ -42,7 +39,7 @@ func (s *State) Report(health *api.Health, hold string, now time.Time) status.Re
 		Revision: l.Revision, Generation: l.Generation, Refused: l.Refused, Orphaned: l.Orphaned,
 		Paused: s.Pause, Flags: l.Flags, SystemID: s.Birth.SystemID, Operations: l.Results,
 		RefusedDigest: l.RefusedDigest, Spared: l.Spared, Growth: l.Growth, Token: l.Token, LongPaused: s.longPaused(now),
-		Destroyed: s.Birth.Destroyed, Verification: l.Verifier.Last,
+		Destroyed: s.Birth.Destroyed, Verification: l.Verifier.Last, Rebound: l.Rebound,
 	}
 	if s.HasSpec() {
 		r.Digest = s.digest()
@@ -72,8 +69,6 @@ func (s *State) Report(health *api.Health, hold string, now time.Time) status.Re
 		switch settled := r.Phase == api.Ready || r.Phase == api.Hibernated; {
 		case settled && l.Replacing != nil:
 			r.Phase, r.Message = api.Updating, "replacing the StatefulSet, while its pods keep running"
-		case l.Replacing != nil && l.Replacing.Rebinding:
-			r.Message = Rebinding
 		case settled && health.Observed.Before(l.SpecChanged):
 			r.Phase, r.Message = api.Updating, "waiting for heal to take up the spec"
 		}

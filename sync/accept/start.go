@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -104,13 +105,13 @@ func (s *State) StandIns(replicas int32, health *api.Health, storage Storage) []
 }
 
 // Displace decides that these claims make way for the retained volumes.
-func (s *State) Displace(standIns []types.UID, storage Storage) {
+func (s *State) Displace(standIns []types.UID, storage Storage, now time.Time) {
 	for _, volume := range storage.Volumes {
 		if s.stoodIn(volume) {
 			standIns = append(slices.Clip(standIns), volume.Spec.ClaimRef.UID)
 		}
 	}
-	s.Ledger.StandIns = standIns
+	s.Ledger.StandIns, s.Ledger.Rebound = standIns, now.UTC().Truncate(time.Second)
 }
 
 // Displaces says that the claim is to make way for a retained volume.

@@ -58,8 +58,9 @@ type Ledger struct {
 	Growth map[string]string `json:"growth,omitempty"`
 	// Replacing is set from before sync deletes the StatefulSet until the next one is seen.
 	Replacing *Replacement `json:"replacing,omitempty"`
-	// StandIns are the blank claims that were last made to give way to retained volumes.
+	// StandIns are the blank claims that were last made to give way to retained volumes, and Rebound is when.
 	StandIns []types.UID `json:"standIns,omitempty"`
+	Rebound  time.Time   `json:"rebound,omitzero"`
 	Verifier Verifier    `json:"verifier,omitzero"`
 
 	Refused       string `json:"refused,omitempty"`

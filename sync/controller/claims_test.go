@@ -56,6 +56,7 @@ func testEveryClaimDeleted(t *testing.T, s *site) {
 		return s.get(dataClaims, ".items[*].spec.volumeName") == strings.Join(retained, " ")
 	})
 	s.awaitField("pods", ".items[*].metadata.name", "shop-0 shop-1 shop-2")
+	s.hear("shop: every claim was deleted")
 	s.want("pv/"+blank[0], policyField, "Retain")
 	s.becomeReady()
 	s.awaitField("pv "+strings.Join(append(blank, retained...), " "), ".items[*]"+policyField, "Delete Delete Delete Retain Retain Retain")

@@ -116,7 +116,7 @@ func (p *pass) turnAway() {
 		// The cluster may well be running there. Nothing has resumed it, and no Operation may run again on its return.
 		old := p.git.Status.Reports[p.id]
 		report.Paused, report.Flags, report.LongPaused = old.Paused, old.Flags, old.LongPaused
-		report.Operations, report.Verification, report.Growth = old.Operations, old.Verification, old.Growth
+		report.Operations, report.Verification, report.Growth, report.Rebound = old.Operations, old.Verification, old.Growth, old.Rebound
 	}
 	p.outbox.Publish(p.id, p.cleanReport(report), nil)
 }

@@ -23,10 +23,9 @@ func (p *pass) update(ctx context.Context, live *appsv1.StatefulSet) error {
 	}
 	storage := p.storage()
 	if standIns := p.state.StandIns(*live.Spec.Replicas, p.health, storage); replacing == nil && standIns != nil {
-		p.state.Displace(standIns, storage)
+		p.state.Displace(standIns, storage, p.now)
 		replacing = &accept.Replacement{UID: live.UID, Replicas: *live.Spec.Replicas, Since: p.now.UTC(), Rebinding: true}
 		p.noteReplacement(replacing)
-		p.Log.Warn(accept.Rebinding, "cluster", p.id.String())
 	}
 	if replacing != nil && replacing.Rebinding && replacing.UID == live.UID {
 		// While it is there, it makes a blank claim for each one that is deleted.
@@ -94,7 +93,7 @@ func (p *pass) start(ctx context.Context) error {
 		return err
 	}
 	if slices.ContainsFunc(claims, p.state.Displaces) {
-		p.hold = accept.Rebinding
+		p.hold = "waiting for the blank claims to go"
 		p.queue.AddAfter(p.id, time.Second) // pods send no event
 		return p.removeStandIns(ctx, claims)
 	}

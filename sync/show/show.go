@@ -90,14 +90,24 @@ func Valid(r lint.Result) string {
 	for _, cluster := range r.Clusters {
 		p.line("%s: valid", cluster.Cluster)
 		for _, w := range cluster.Windows {
-			times := make([]string, len(w.Next))
-			for i, next := range w.Next {
-				times[i] = next.Format("Mon 2006-01-02 15:04 MST")
-			}
-			p.line("  maintenance %s opens for %s: %s", w.Name, duration(w.Length.Duration), strings.Join(times, ", "))
+			p.line("  maintenance %s opens for %s: %s", w.Name, duration(w.Length.Duration), moments(w.Next))
+		}
+		if len(cluster.Backups) > 0 {
+			p.line("  backups: %s", moments(cluster.Backups))
+		}
+		if len(cluster.Verifications) > 0 {
+			p.line("  checks of a backup: %s", moments(cluster.Verifications))
 		}
 	}
 	return p.String()
+}
+
+func moments(times []time.Time) string {
+	texts := make([]string, len(times))
+	for i, t := range times {
+		texts[i] = t.Format("Mon 2006-01-02 15:04 MST")
+	}
+	return strings.Join(texts, ", ")
 }
 
 // duration leaves out the zeros of 2h0m0s.

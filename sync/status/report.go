@@ -51,8 +51,10 @@ type Report struct {
 	Waiting  string   `json:"waiting,omitempty"`
 	// Growth tells of the last time that pgkeel grew each kind of volume by itself.
 	Growth map[string]string `json:"growth,omitempty"`
-	Paused *api.Pause        `json:"paused,omitempty"`
-	Flags  []Flag            `json:"flags,omitempty"`
+	// Rebound is when pgkeel last found every claim replaced by a blank one, and went back to the retained volumes.
+	Rebound time.Time  `json:"rebound,omitzero"`
+	Paused  *api.Pause `json:"paused,omitempty"`
+	Flags   []Flag     `json:"flags,omitempty"`
 	// LongPaused is since when the cluster has been paused, once that is for so long that it may have been forgotten.
 	LongPaused time.Time `json:"longPaused,omitzero"`
 	// Token is what an Operation that can lose data must quote. It is good for one.

@@ -24,6 +24,7 @@ func transitions(old, next Report) []string {
 		add(!known && result.Succeeded, "%s", withCause("operation "+result.Name+" succeeded", result.Message))
 		add(!known && !result.Succeeded, "%s", withCause("operation "+result.Name+" failed", result.Message))
 	}
+	add(next.Rebound.After(old.Rebound), "every claim was deleted, so it goes back to its retained volumes")
 	add(old.Paused != nil && next.Paused == nil && !next.ended(), "resumed")
 	if next.Paused != nil && !same(old.Paused, next.Paused) {
 		lines = append(lines, describePause(*next.Paused))

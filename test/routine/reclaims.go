@@ -14,7 +14,7 @@ var _ = register([]Scenario{
 	{Name: "claims-deleted", spec: "instances: 2", play: func(s *scene) {
 		volumes, before := s.volumes(), s.Health.SystemID
 		s.Kubectl("delete", "pvc,pods", "--namespace", s.Cluster.Namespace, "--selector", names.LabelCluster+"="+s.Cluster.Name, "--wait=false")
-		s.said("the retained volumes are being bound again")
+		s.said("goes back to its retained volumes")
 		s.midway()
 		s.Settle()
 		s.expect(s.Health.SystemID == before, "system %s came back as %s", before, s.Health.SystemID)
