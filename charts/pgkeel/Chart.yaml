@@ -2,5 +2,6 @@ apiVersion: v2
 name: pgkeel
 description: Runs PostgreSQL on Kubernetes from a Git repository
 type: application
+keywords: [postgresql, gitops, high-availability]
 version: 0.1.0
 appVersion: dev

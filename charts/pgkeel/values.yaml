@@ -29,16 +29,41 @@ webhook:
 # Where databases may be created. Required. Missing namespaces are created, and none is ever deleted.
 namespaces: []
 
-# Patterns, such as "postgres:*", for what a spec may name. An empty list allows everything.
+# Patterns for what a spec may name. An empty list allows everything.
 allow:
+  # Of PostgreSQL and PgBouncer, such as "postgres:*".
   images: []
   provisioners: []
+  # Of backups: "https://*.example.com", or "s3://acme-*" for a store with no endpoint of its own.
+  endpoints: []
+  # The servers that a cluster may import from, such as "*.legacy.svc".
+  importHosts: []
 
 # The controller's image, which also brings the agent to each database pod.
 image:
   repository: pgkeel
-  tag: dev
+  # The default is the chart's appVersion.
+  tag: ""
   pullPolicy: IfNotPresent
+# For the controller's pods, as in [{name: registry}]. A database names its own in its spec.
+imagePullSecrets: []
+
+# The metrics are always served. These objects tell the Prometheus Operator and Grafana of them.
+metrics:
+  podMonitor:
+    enabled: false
+    # Those by which your Prometheus selects PodMonitors.
+    labels: {}
+    interval: 30s
+  rules:
+    enabled: false
+    labels: {}
+    # The names of alerts to leave out.
+    except: []
+  dashboard:
+    enabled: false
+    # Those by which Grafana's sidecar finds the ConfigMap.
+    labels: {grafana_dashboard: "1"}
 
 crd:
   # Turn off in all but one of several installations in a Kubernetes cluster.
@@ -52,6 +77,7 @@ resources:
   heal:
     requests: {cpu: 100m, memory: 64Mi}
 
+podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"runtime/debug"
 
@@ -9,20 +8,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
 	"github.com/pgkeel/pgkeel/heal/act"
 )
 
 func healCommand() *cobra.Command {
 	o := act.Options{Pod: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE")}
+	var seen *observed
 	command := &cobra.Command{
 		Use:   "heal",
 		Short: "Keep the databases alive (run by the chart)",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
-			klog.SetSlogLogger(slog.Default())
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if o.Metrics, err = seen.start(cmd); err != nil {
+				return err
+			}
 			debug.SetGCPercent(50) // its caches are most of its heap, and change little
 			config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
 			if err != nil {
@@ -37,6 +37,7 @@ func healCommand() *cobra.Command {
 			return act.Run(cmd.Context(), client, o)
 		},
 	}
+	seen = observedFlags(command)
 	command.Flags().StringSliceVar(&o.Namespaces, "namespaces", nil, "where the databases are")
 	cobra.CheckErr(command.MarkFlagRequired("namespaces"))
 	return command

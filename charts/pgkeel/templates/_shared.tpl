@@ -9,7 +9,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{- define "pgkeel.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag }}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
 {{/* What both containers have in common. */}}
@@ -44,4 +44,12 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .name }}}
 subjects:
   - {kind: ServiceAccount, name: pgkeel, namespace: {{ .root.Release.Namespace | quote }}}
+{{- end }}
+
+{{/* The metadata of an object that others select by label. Takes the root context, a name and those labels. */}}
+{{- define "pgkeel.metadata" -}}
+metadata:
+  name: {{ .name }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- toYaml (merge (dict) (.labels | default dict) (include "pgkeel.labels" .root | fromYaml)) | nindent 4 }}
 {{- end }}

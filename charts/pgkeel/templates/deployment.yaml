@@ -22,7 +22,7 @@ spec:
     metadata:
       labels: {{- include "pgkeel.labels" . | nindent 8 }}
       annotations:
-        kubectl.kubernetes.io/default-container: sync
+        {{- toYaml (merge (dict "kubectl.kubernetes.io/default-container" "sync") (.Values.podAnnotations | default dict)) | nindent 8 }}
     spec:
       serviceAccountName: pgkeel
       enableServiceLinks: false
@@ -48,6 +48,9 @@ spec:
                 topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels: {{- include "pgkeel.selector" . | nindent 20 }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
       {{- with .Values.nodeSelector }}
       nodeSelector: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -76,6 +79,12 @@ spec:
             {{- range .Values.allow.provisioners }}
             - {{ print "--allow-provisioners=" . | quote }}
             {{- end }}
+            {{- range .Values.allow.endpoints }}
+            - {{ print "--allow-endpoints=" . | quote }}
+            {{- end }}
+            {{- range .Values.allow.importHosts }}
+            - {{ print "--allow-import-hosts=" . | quote }}
+            {{- end }}
             - {{ print "--git-author=" $git.author | quote }}
             - --git-verify={{ $git.verify }}
             {{- with $git.statusURL }}
@@ -87,11 +96,15 @@ spec:
             {{- if $git.statusSecretName }}
             - --git-status-credentials=/etc/pgkeel/status
             {{- end }}
-          {{- if .Values.webhook.enabled }}
+            {{- if .Values.webhook.enabled }}
             - --webhook-address=:8080
+            {{- end }}
+            - --metrics-address=:9188
           ports:
+            - {name: sync-metrics, containerPort: 9188}
+            {{- if .Values.webhook.enabled }}
             - {name: webhook, containerPort: 8080}
-          {{- end }}
+            {{- end }}
           {{- with $secrets }}
           volumeMounts:
             {{- range $volume, $_ := . }}
@@ -101,7 +114,9 @@ spec:
           resources: {{- toYaml .Values.resources.sync | nindent 12 }}
         - name: heal
           {{- include "pgkeel.container" . | nindent 10 }}
-          args: [heal, --namespaces, {{ $namespaces | quote }}]
+          args: [heal, --namespaces, {{ $namespaces | quote }}, "--metrics-address=:9189"]
+          ports:
+            - {name: heal-metrics, containerPort: 9189}
           resources: {{- toYaml .Values.resources.heal | nindent 12 }}
       {{- with $secrets }}
       volumes:
