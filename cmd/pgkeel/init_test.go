@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -12,6 +13,8 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pgkeel/pgkeel/policy/admit"
+	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/render/lint"
 	"github.com/pgkeel/pgkeel/render/scaffold"
 )
@@ -55,15 +58,18 @@ func TestKustomizeFindsImagesAndGeneratedNames(t *testing.T) {
 	p := newPerson(t, t.TempDir())
 	p.want(0, "init")
 	base, overlay := "bases/app/cluster.yaml", "clusters/prod/app/kustomization.yaml"
-	p.write(base, p.read(base)+"  env:\n    API_KEY: {secret: keys, key: api}\n    REGION: {configMap: site, key: region}\n")
-	p.write(overlay, p.read(overlay)+`images: [{name: postgres, newTag: "18.1"}]
-secretGenerator: [{name: keys, literals: [api=one]}]
+	p.write(base, p.read(base)+"  env:\n    API_KEY: {secret: keys, key: api}\n    REGION: {configMap: site, key: region}\n"+
+		"  roles: {wiki: {password: {secret: wiki}}, '7': {password: {secret: wiki}}}\n"+
+		"  backup: {url: s3://b, credentials: {secret: s3}}\n  pooler: {image: pgbouncer}\n")
+	p.write(overlay, p.read(overlay)+`images: [{name: postgres, newTag: "18.1"}, {name: pgbouncer, newTag: "1.24"}]
+secretGenerator: [{name: keys, literals: [api=one]}, {name: wiki, literals: [password=a]}, {name: s3, literals: [a=b]}]
 configMapGenerator: [{name: site, literals: [region=north]}]
 `)
-	p.want(0, "validate", "spec.env.API_KEY.secret: kustomize would put no generated name here; run pgkeel init")
+	p.want(0, "validate", "spec.env.API_KEY.secret: kustomize would put no generated name here; run pgkeel init",
+		"spec.roles.wiki.password.secret: kustomize", "!spec.backup")
 	p.want(0, "init")
 	p.want(0, "validate", "!warning")
-	names := []string{"image: postgres:18.1", "secret: keys-", "configMap: site-"}
+	names := []string{"image: postgres:18.1", "secret: keys-", "configMap: site-", "secret: wiki-", "secret: s3-", "image: pgbouncer:1.24"}
 	p.want(0, "render", names...)
 	contains(t, p.tool("kubectl", "kustomize", filepath.Dir(overlay)), names...)
 }
@@ -76,11 +82,16 @@ func TestTheSchemaAgreesWithValidate(t *testing.T) {
 	check(t, json.Unmarshal([]byte(out), &schema))
 	for text, good := range map[string]bool{
 		spec(): true,
-		spec(`18"`, `18", parameters: {a.b: 1, jit: off, work_mem: 8MB}`):                        true,
-		spec("instances: 3", "resources: {limits: {cpu: 0.5, memory: 1Gi}}"):                     true,
-		spec("instances: 3", "tolerations: {db: {key: db, operator: Exists}}"):                   true,
-		spec("instances: 3", `maintenance: {night: {schedule: "0 2 * * *", length: 1h}}`):        true,
-		spec("instances: 3", `maintenance: {night: {schedule: "0 2 * * *", length: 1h, tz: a}}`): false,
+		spec(`18"`, `18", parameters: {a.b: 1, jit: off, work_mem: 8MB}`):                                                                    true,
+		spec("instances: 3", "resources: {limits: {cpu: 0.5, memory: 1Gi}}"):                                                                 true,
+		spec("instances: 3", "tolerations: {db: {key: db, operator: Exists}}"):                                                               true,
+		spec("instances: 3", `maintenance: {night: {schedule: "0 2 * * *", length: 1h}}`):                                                    true,
+		spec("instances: 3", `maintenance: {night: {schedule: "0 2 * * *", length: 1h, tz: a}}`):                                             false,
+		spec("instances: 3", "backup: {url: s3://b, credentials: {secret: a}}\n  restore: {cluster: a, time: '2030-01-01T00:00:00Z'}"):       true,
+		spec("instances: 3", "roles: {a: {password: {secret: a}}}\n  superuser: {}\n  pooler: {image: a, parameters: {max_client_conn: 9}}"): true,
+		spec("instances: 3", "roles: {a: {login: true}}"):                                                                                    false,
+		spec("instances: 3", "import: {method: copy, host: a}"):                                                                              false,
+
 		spec("size", "szie"):                 false,
 		spec("instances: 3", "replicas: 3"):  false,
 		spec("3", "10"):                      false,
@@ -96,6 +107,40 @@ func TestTheSchemaAgreesWithValidate(t *testing.T) {
 			t.Errorf("%s\nthe schema says %v, and validate %q; want good = %t", text, err, errs, good)
 		}
 	}
+}
+
+func TestTheSchemaOfOperationsAgreesWithAdmit(t *testing.T) {
+	t.Parallel()
+	out, _, _ := newPerson(t, t.TempDir()).try("schema", "--kind=Operation")
+	var schema openapi.Schema
+	check(t, json.Unmarshal([]byte(out), &schema))
+	for field := range reflect.TypeFor[api.OperationSpec]().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); schema.Properties["spec"].Properties[name].Type == nil {
+			t.Errorf("the schema lacks %s", name)
+		}
+	}
+	for fields, good := range map[string]bool{
+		"action: backup": true, "action: restore, token: t, target: {lsn: 0/1}": true, "action: promote, token: t, poweredOff: [shop-0]": true,
+		"action: bakup": false, "action: restore, token: t, target: {xid: 7}": false, "action: restart, pod: shop-0": false,
+	} {
+		var doc admit.Document
+		check(t, yaml.Unmarshal([]byte(`{apiVersion: pgkeel.dev/v1, kind: Operation, metadata: {name: a},
+  spec: {cluster: prod/shop, expires: "2030-01-01T00:00:00Z", `+fields+"}}"), &doc))
+		_, errs := admit.Operation(doc)
+		if err := validate.AgainstSchema(&schema, doc, strfmt.Default); (err == nil) != good || (errs == nil) != good {
+			t.Errorf("%s: the schema says %v, and admit %q; want good = %t", fields, err, errs, good)
+		}
+	}
+}
+
+func TestValidateWarnsOfSlipsInBackupsAndNames(t *testing.T) {
+	t.Parallel()
+	p := newPerson(t, t.TempDir())
+	p.write("shop.yaml", spec(`18"`, `18", hba: {last: host all all all reject}`, "instances: 3",
+		`backup: {url: s3://b, schedule: "0 0 2 * *", verify: "5 6 * * 0", timeZone: Asia/Tokyo}`+"\n  pooler: {image: a}"))
+	p.write("wiki.yaml", spec("shop", "wiki", "instances: 3", "services: {shop-rw: {}}\n  roles: {a: {connectionSecret: shop-app}}"))
+	p.want(0, "validate", "-02 00:00 JST", "06:05 JST", "takes backups 31 days apart", "hba.last: pooled clients",
+		"the Service shop-rw is also that of prod/shop", "the Secret shop-app is also that of prod/shop")
 }
 
 func TestValidateSuggestsAndShowsSchedules(t *testing.T) {

@@ -59,8 +59,9 @@ func rootCommand() *cobra.Command {
 		Use:   "pgkeel",
 		Short: "Run PostgreSQL on Kubernetes from a Git repository",
 		Long: "Run PostgreSQL on Kubernetes from a Git repository. Begin with pgkeel init.\n\n" +
-			"The commands work through your own git, and need no access to Kubernetes. They exit with 0 for yes,\n" +
+			"Most commands work through your own git, and need no access to Kubernetes. They exit with 0 for yes,\n" +
 			"1 for no (invalid, refused, failed, in trouble), 2 if they could not do their work, and 3 if time ran out.",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -78,8 +79,11 @@ func rootCommand() *cobra.Command {
 	group("After you push", waitCommand(), statusCommand(), logCommand())
 	group("Stepping in", pauseCommand(), resumeCommand(), operationCommand(api.Switchover), operationCommand(api.Restart),
 		operationCommand(api.Rebuild), operationCommand(api.Promote), operationCommand(api.Destroy))
+	group("Backups", operationCommand(api.TakeBackup))
+	group("Moving in", convertCommand(), operationCommand(api.Cutover))
+	group("With access to Kubernetes", psqlCommand(), doctorCommand())
 	group("The controller", syncCommand(), healCommand())
-	root.AddCommand(sandboxCommand())
+	root.AddCommand(versionCommand(), sandboxCommand())
 	return root
 }
 
