@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"log/slog"
+	"net"
 	"slices"
 
 	"github.com/pgkeel/pgkeel/heal/member"
@@ -12,24 +12,7 @@ import (
 
 // attendPoolers takes the links over which poolers learn whether this is the primary.
 func (a *agent) attendPoolers(ctx context.Context) error {
-	listener, err := listenUntil(ctx, names.PoolerPort)
-	if err != nil {
-		return err
-	}
-	go func() {
-		for ctx.Err() == nil {
-			conn, err := listener.Accept()
-			if err != nil {
-				sleep(ctx, retry, nil)
-				continue
-			}
-			go func() {
-				err := a.poolers.Attend(ctx, conn, a.credentials, a.failureTimeout)
-				slog.Debug("a pooler's link ended", "from", conn.RemoteAddr(), "error", err)
-			}()
-		}
-	}()
-	return nil
+	return serve(ctx, names.PoolerPort, func(conn net.Conn) error { return a.poolers.Attend(ctx, conn, a.credentials, a.failureTimeout) })
 }
 
 // notice is the part of a report that poolers get to hear. Another cluster's volume must not depose a primary.

@@ -45,10 +45,10 @@ type word struct {
 type Desk struct {
 	notices link.Feed
 
-	mu     sync.Mutex
-	notice Notice
-	words  map[net.Conn]word // of the poolers that are heard
-	heard  signal
+	mu      sync.Mutex
+	notice  Notice
+	words   map[net.Conn]word // of the poolers that are heard
+	changed signal
 }
 
 // Attend serves one pooler until its connection breaks. One that is silent for the timeout is not waited for.
@@ -67,7 +67,7 @@ func (d *Desk) hear(conn net.Conn, w *word) {
 	if delete(d.words, conn); w != nil {
 		d.words[conn] = *w
 	}
-	d.heard.raise()
+	d.changed.raise()
 }
 
 // Post tells the poolers how the instance stands. A pause lasts until it stops serving or has another record.
@@ -84,10 +84,11 @@ func (d *Desk) amend(change func(*Notice)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	change(&d.notice)
+	d.changed.raise()
 	_ = d.notices.Set(d.notice) // a Notice always encodes
 }
 
-// Pause returns once no pooler has a connection to this primary, or once they have had their time.
+// Pause returns once no pooler has a connection to this instance, or once they have had their time.
 func (d *Desk) Pause(ctx context.Context) {
 	pause := rand.Text()
 	d.amend(func(n *Notice) { n.Pause = pause })
@@ -99,12 +100,12 @@ func (d *Desk) Pause(ctx context.Context) {
 		})
 	})
 	for expired := time.After(pausePatience); ; {
-		busy, heard := d.busy(pause)
+		busy, changed := d.busy(pause)
 		if busy == 0 {
 			return
 		}
 		select {
-		case <-heard:
+		case <-changed:
 		case <-ctx.Done():
 			return
 		case <-expired:
@@ -114,16 +115,16 @@ func (d *Desk) Pause(ctx context.Context) {
 	}
 }
 
-// busy counts the poolers that have yet to answer the pause.
-func (d *Desk) busy(pause string) (busy int, heard <-chan struct{}) {
+// busy counts the poolers that have yet to answer the pause. Only a primary that serves has any.
+func (d *Desk) busy(pause string) (busy int, changed <-chan struct{}) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, w := range d.words {
-		if w.Paused != pause {
+		if d.notice.Leads && d.notice.Serving && w.Paused != pause {
 			busy++
 		}
 	}
-	return busy, d.heard.next()
+	return busy, d.changed.next()
 }
 
 // signal wakes all who wait for a change. It is under its owner's lock.

@@ -183,9 +183,8 @@ func (s *site) runPooler() {
 	s.Cleanup(func() { must(s.T, <-s.ended) })
 	eventually(s.T, "the pooler is ready", s.probe)
 	eventually(s.T, "both instances hear the pooler", func() error {
-		a, _ := s.a.busy("none")
-		if b, _ := s.b.busy("none"); a+b != 2 {
-			return fmt.Errorf("%d do", a+b)
+		if heard := s.a.hears() + s.b.hears(); heard != 2 {
+			return fmt.Errorf("%d do", heard)
 		}
 		return nil
 	})
@@ -291,6 +290,12 @@ func (i *server) attend(credentials *tls.Config) {
 			go func() { _ = i.Attend(i.site.ctx, conn, credentials, func() time.Duration { return patience }) }()
 		}
 	}()
+}
+
+func (i *server) hears() int {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return len(i.words)
 }
 
 func (i *server) post(term record.Term, leads, serving bool) {

@@ -37,6 +37,8 @@ const (
 	leastLinger  = 3 * time.Second
 	mostLinger   = 20 * time.Second
 	stopPatience = 30 * time.Second
+	// mostDefiance is how long PgBouncer may fail its console before the container is left to be restarted.
+	mostDefiance = time.Minute
 )
 
 // Options say where a pooler finds everything.
@@ -105,10 +107,15 @@ func Run(terminated context.Context, options Options) error {
 func (p *pooler) loop(terminated context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for going := time.Duration(0); ; {
+	for going, obeyed := time.Duration(0), time.Now(); ; {
 		c, changed := p.gate.look()
 		clients, err := p.tend(c)
-		if err != nil && p.applied.Mode != "" { // until then it is starting
+		switch {
+		case err == nil:
+			obeyed = time.Now()
+		case time.Since(obeyed) > mostDefiance:
+			return fmt.Errorf("giving PgBouncer up: %w", err)
+		case p.applied.Mode != "": // until then it is starting
 			slog.Warn("PgBouncer does not obey", "error", err)
 		}
 		// Readiness ignores the primary: without one clients are to wait, and a change of endpoints would delay kube-proxy.

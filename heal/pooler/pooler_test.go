@@ -177,6 +177,10 @@ func TestALongTransactionDoesNotHoldThePrimary(t *testing.T) {
 		t.Fatalf("%d poolers are busy, error %v", busy, s.ctx.Err())
 	}
 
+	if busy, _ := s.b.busy("any"); busy != 0 {
+		t.Error("a standby would wait for the pooler before it stops")
+	}
+
 	// A request to cancel passes the closed gate.
 	ended := make(chan error)
 	go func() {
