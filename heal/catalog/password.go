@@ -76,11 +76,11 @@ func verifier(password string, salt []byte, iterations int) (string, error) {
 // normalising them, and takes a password that fails the checks as it is.
 func saslprep(password string) string {
 	mapped := strings.Map(func(r rune) rune {
-		const softHyphenMongolian = 0x1806 // in table B.1 of the RFC, but not of the library
+		const mongolianHyphen = 0x1806 // in table B.1 of the RFC, but not of the library
 		if stringprep.TableC1_2.Contains(r) {
 			return ' '
 		}
-		if _, void := stringprep.TableB1.Map(r); void || r == softHyphenMongolian {
+		if _, void := stringprep.TableB1.Map(r); void || r == mongolianHyphen {
 			return -1
 		}
 		return r
