@@ -15,6 +15,10 @@ import (
 func (o *Options) Flags() {
 	flag.BoolVar(&o.Keep, "keep", false, "leave the lab running; later runs then attach to it")
 	flag.BoolVar(&o.Reload, "reload", false, "put the latest image and chart into a lab that is already running")
+	flag.Func("dist", "install this packaged chart, such as dist/pgkeel-0.2.0.tgz, and the image beside it", func(chart string) (err error) {
+		o.Build, err = Packaged(chart)
+		return err
+	})
 }
 
 // Main is the main function of a command that runs on the rig. The command adds its own flags first.

@@ -37,6 +37,17 @@ type Build struct {
 	Chart, Image string
 }
 
+const packageSuffix = ".tgz"
+
+// Packaged is the build of a chart that `make dist` wrote, with the image beside it.
+func Packaged(chart string) (Build, error) {
+	stem, ok := strings.CutSuffix(chart, packageSuffix)
+	if !ok {
+		return Build{}, fmt.Errorf("%s is not a packaged chart, whose name ends in %s", chart, packageSuffix)
+	}
+	return Build{Chart: chart, Image: stem + "-image.tar"}, nil
+}
+
 // install leaves an installed default site alone unless it is to reload. A named one always gets the latest build.
 func (r *Rig) install(ctx context.Context, reload bool) error {
 	_, err := r.Kube.AppsV1().Deployments(SystemNamespace).Get(ctx, Release, metav1.GetOptions{})
@@ -63,11 +74,13 @@ func (r *Rig) Install(ctx context.Context, b Build, values ...string) error {
 	if err := errors.Join(r.LoadOnce(ctx, b.Image), r.Apply(ctx, fmt.Sprintf(restrictedNamespace, Namespace))); err != nil {
 		return err
 	}
-	repository, tag, _ := strings.Cut(name, ":")
 	args := []string{
 		"upgrade", "--install", Release, b.Chart, "--namespace", SystemNamespace, "--create-namespace",
 		"--set", "git.url=" + GitURL + ",git.branch=" + sourceBranch + ",git.path=" + Path + ",git.interval=1s",
-		"--set", "namespaces={" + Namespace + "},image.repository=" + repository + ",image.tag=" + tag,
+		"--set", "namespaces={" + Namespace + "}",
+	}
+	if repository, tag, _ := strings.Cut(name, ":"); !strings.HasSuffix(b.Chart, packageSuffix) { // a package must know its own
+		args = append(args, "--set", "image.repository="+repository+",image.tag="+tag)
 	}
 	if Site == "" {
 		args = append(args, "--take-ownership", "--force-conflicts") // a named site may have brought the CRD
