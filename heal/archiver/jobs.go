@@ -62,6 +62,8 @@ type RestoreJob struct {
 	Timeline record.Term `json:"timeline,omitempty"`
 	// Parameters are the user's. Only those that recovery depends on are used.
 	Parameters map[string]string `json:"parameters,omitempty"`
+	// Plain asks for a data directory that runs without pgkeel: with a configuration in it, and no slot.
+	Plain bool `json:"plain,omitempty"`
 	// NoWait refuses a target that the archive has not reached, although a running primary may be about to ship it.
 	NoWait bool `json:"noWait,omitempty"`
 }
