@@ -13,7 +13,8 @@ const (
 
 	allRoles = `select rolname, rolsuper, rolcreatedb, rolcanlogin, rolconnlimit, rolpassword, pg_has_role(oid, 'staff', 'member')
 		from pg_authid where rolname !~ '^(pg|postgres$)' order by 1`
-	allDatabases = `select datname, pg_get_userbyid(datdba), encoding, datcollate, datctype, datacl, datistemplate,
+	allDatabases = `select datname, pg_get_userbyid(datdba), encoding, datcollate, datctype, datistemplate,
+		array(select a::text from unnest(datacl) a where datname <> 'postgres' order by 1),
 		(select setconfig from pg_db_role_setting where setdatabase = d.oid) from pg_database d where datname <> 'template0' and datallowconn order by 1`
 )
 
