@@ -163,7 +163,7 @@ func TestValidateSuggestsAndShowsSchedules(t *testing.T) {
 
 func TestEveryExampleIsValid(t *testing.T) {
 	t.Parallel()
-	examples, err := filepath.Glob("../../examples/*/clusters")
+	examples, err := filepath.Glob("../../examples/*/.pgkeel")
 	if err != nil || len(examples) == 0 {
 		t.Fatal("no examples", err)
 	}

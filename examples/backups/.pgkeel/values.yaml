@@ -1,0 +1,8 @@
+# The values of the Helm chart, but for git.url. The pgkeel command reads them too.
+git:
+  path: clusters
+namespaces:
+  - prod
+  - staging
+allow:
+  endpoints: ["https://s3.example.com"]
