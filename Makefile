@@ -1,13 +1,17 @@
 # The programs are static, because the image has no libc and the agent runs in other people's images.
 export CGO_ENABLED := 0
 
-.PHONY: build image lint test demo chaos routine endurance bench
+.PHONY: build image dist lint test demo chaos routine endurance bench
 
 build:
 	go build -ldflags '-s -w' -o bin/ ./cmd/...
 
 image: build
 	go run ./test/cmd/image $(if $(TAG),-tag $(TAG))
+
+# VERSION defaults to HEAD's tag, and PLATFORMS to Linux and macOS on amd64 and arm64.
+dist:
+	go run ./test/cmd/dist $(if $(VERSION),-version $(VERSION)) $(if $(PLATFORMS),-platforms $(PLATFORMS))
 
 # go vet is one of the linters that .golangci.yml enables.
 lint:

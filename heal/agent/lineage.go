@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pgkeel/pgkeel/heal/archiver"
+	"github.com/pgkeel/pgkeel/heal/importer"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/volume"
 	"github.com/pgkeel/pgkeel/heal/wal"
@@ -38,7 +39,9 @@ const (
 // place is a data directory and, if the pod has a WAL volume, its directory there.
 type place struct{ data, wal string }
 
-func (p place) remove() error { return errors.Join(os.RemoveAll(p.wal), os.RemoveAll(p.data)) }
+func (p place) remove() error {
+	return errors.Join(os.RemoveAll(importer.StateFile(p.data)), os.RemoveAll(p.wal), os.RemoveAll(p.data))
+}
 
 func (a *agent) stage(job string) place { return place{stagePrefix + job, a.walDir(job)} }
 
@@ -82,7 +85,7 @@ func (t *task) supersede() error {
 		}
 	}
 	if err == nil && staged && t.self.Sowed() {
-		err = os.Rename(stage.data, dataDir)
+		err = errors.Join(os.Rename(stage.data, dataDir), os.RemoveAll(importer.StateFile(stage.data)))
 	}
 	if err := errors.Join(err, volume.Sync(names.DataDir)); err != nil {
 		return err

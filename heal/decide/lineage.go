@@ -58,7 +58,11 @@ func sow(v View) Action {
 	if r.Doing(record.Restore) {
 		next.Lineage.Root, next.Lineage.Predecessor = r.Lineage.Root, r.Primary.ID
 	}
-	return Swap{Record: next, Why: work.Note, Event: &api.Event{Reason: "Restored", Text: work.Note}, Result: v.result(r.Job.Request, true, work.Note)}
+	event := &api.Event{Reason: "Restored", Text: work.Note}
+	if v.Accepted.Spec.Import != nil && work.Seed.Descent == (record.Descent{}) {
+		event.Reason = "Imported"
+	}
+	return Swap{Record: next, Why: work.Note, Event: event, Result: v.result(r.Job.Request, true, work.Note)}
 }
 
 // returning says that the job's member may be back soon, as after a restart of its pod, and would then go on.
