@@ -2,10 +2,9 @@ package rig
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
+	"path"
 	"path/filepath"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +13,7 @@ import (
 	"github.com/pgkeel/pgkeel/heal/archiver"
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/test/s3"
 )
 
@@ -21,12 +21,12 @@ const (
 	// StoreSecret is the Secret that holds the store's keys.
 	StoreSecret = "s3"
 
-	bucketURL = "s3://" + s3.Bucket + "/pg"
+	bucketPrefix = "pg"
 )
 
 // Store is the gate as a spec names it, in one line of YAML.
 func (g *Gate) Store() string {
-	return fmt.Sprintf("{url: %q, endpoint: %q, credentials: {secret: %s}}", bucketURL, g.Endpoint, StoreSecret)
+	return fmt.Sprintf("{url: 's3://%s/%s', endpoint: %q, credentials: {secret: %s}}", s3.Bucket, bucketPrefix, g.Endpoint, StoreSecret)
 }
 
 // GiveStoreKeys creates StoreSecret, as an administrator would.
@@ -41,20 +41,14 @@ func (r *Rig) ApplySecret(ctx context.Context, name string, data map[string]stri
 	return err
 }
 
-// Survey is what `pgkeel backups` says of the cluster. It reads the store past any gate.
-func (c *Cluster) Survey(ctx context.Context) (survey archiver.Survey, err error) {
+// Survey is what the bucket holds of the cluster. It reads the store past any gate.
+func (c *Cluster) Survey(ctx context.Context) (archiver.Survey, error) {
 	store, err := c.rig.store(ctx)
 	if err != nil {
-		return survey, err
+		return archiver.Survey{}, err
 	}
-	cmd := exec.CommandContext(ctx, filepath.Join(c.rig.Root, "bin", "pgkeel"),
-		"backups", c.String(), "--url", bucketURL, "--endpoint", "http://"+store.Address, "--output=json")
-	cmd.Env = []string{"AWS_ACCESS_KEY_ID=" + s3.ID, "AWS_SECRET_ACCESS_KEY=" + s3.Secret, "AWS_EC2_METADATA_DISABLED=true"}
-	out, err := Output(cmd)
-	if err != nil {
-		return survey, err
-	}
-	return survey, json.Unmarshal([]byte(out), &survey)
+	program := filepath.Join(c.rig.Root, "bin", path.Base(names.ImageArchiver))
+	return archiver.Client{Program: program, Cluster: c.Cluster, Store: store.Store(bucketPrefix), Keys: store.Keys()}.Survey(ctx)
 }
 
 // AwaitArchived waits until all that the primary has written so far can be restored, and returns the cluster's

@@ -25,6 +25,7 @@ var (
 	calm     = flag.Duration("calm", 0, "instead, saturate the machine with pgbench for this long and fail on any failover")
 	rebuild  = flag.Bool("rebuild", false, "instead, measure the rebuild of a 2 GB standby beside pg_basebackup")
 	tps      = flag.Bool("throughput", false, "instead, measure pgbench beside bare PostgreSQL")
+	pooled   = flag.Bool("pooler", false, "instead, count the errors and time the waits of clients of the pooler")
 )
 
 func main() { rig.Main(run) }
@@ -46,6 +47,9 @@ func run(ctx context.Context, o rig.Options) error {
 	}
 	if *rebuild {
 		return errors.Join(bench.Rebuild(ctx, r, plan.Runs, o.Progress), r.Close())
+	}
+	if *pooled {
+		return errors.Join(bench.Pooled(ctx, r, plan.Faults, plan.Runs, o.Progress), r.Close())
 	}
 	if *tps {
 		return errors.Join(bench.Throughput(ctx, r, plan.Runs, o.Progress), r.Close())
