@@ -27,7 +27,7 @@ func TestTheExampleWorksAsItIs(t *testing.T) {
 	if again, _, _ := demo.try("render", "clusters"); again != out || code != 0 {
 		t.Errorf("render is not repeatable, or fails: %s", errs)
 	}
-	for kind, want := range map[string]int{"PostgresCluster": 1, "StatefulSet": 1, "Service": 4, "Secret": 3, "PodDisruptionBudget": 1} {
+	for kind, want := range map[string]int{"PostgresCluster": 1, "StatefulSet": 1, "Service": 4, "Secret": 4, "PodDisruptionBudget": 1} {
 		if got := strings.Count(out, "\nkind: "+kind+"\n"); got != want {
 			t.Errorf("%d of kind %s, want %d", got, kind, want)
 		}

@@ -35,7 +35,10 @@ func (c *conversion) contents() {
 	if at := spec("roles", owner); owner != inside.Superuser && unresolved(owner) == "" && !c.has(below(at, "noLogin")) && !c.has(below(at, "drop")) {
 		c.password(at, first.at("secret", "name"), c.old.id.AppSecret())
 	}
-	if access := c.spec.at("enableSuperuserAccess"); access.is(true) {
+	if secret := first.at("secret", "name"); owner == inside.Superuser {
+		c.password(spec("superuser"), secret, c.old.id.AppSecret())
+	}
+	if access := c.spec.at("enableSuperuserAccess"); access.is(true) && owner != inside.Superuser {
 		c.put(spec("superuser"), admit.Document{}, access)
 		c.password(spec("superuser"), c.spec.at("superuserSecret", "name"), c.old.id.Name+"-superuser")
 	}

@@ -123,6 +123,7 @@ func TestFields(t *testing.T) {
 		{cluster(""), Options{NewPasswords: true}, []string{"!password:"}},
 		{cluster(""), Options{ImportSuffix: "-2"}, []string{"name: shop-2", "host: shop-rw", "shop-ro:", "certificate: shop-replication", "connectionSecret: shop-app"}},
 		{cluster("bootstrap: {recovery: {source: a, database: d, owner: o, secret: {name: s}}}"), Options{}, []string{"owner: o", "secret: s\n", "!lost"}},
+		{cluster("bootstrap: {initdb: {owner: postgres, secret: {name: s}}}"), Options{}, []string{"superuser:\n    password:", "!roles:", "!lost"}},
 		{cluster(azure), Options{}, []string{"url: azblob://pg/shop", "endpoint: https://acme.blob.example.com\n", "idKey: a", "!lost"}},
 		{cluster(variable), Options{}, []string{"!backup:", "give --var HOST=VALUE"}},
 		{cluster(variable), Options{Variables: map[string]string{"HOST": "s3.example.com"}}, []string{"endpoint: https://s3.example.com"}},

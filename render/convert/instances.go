@@ -38,7 +38,9 @@ func (c *conversion) instances() {
 func (c *conversion) image() {
 	at, catalog := spec("postgres", "image"), c.spec.at("imageCatalogRef")
 	if !catalog.given() {
-		c.carry(at, c.spec.at("imageName"))
+		if c.carry(at, c.spec.at("imageName")); !c.spec.at("imageName").given() {
+			c.spec.at("imageName").note(Check, "it is left to the operator, and kubectl get cluster -o yaml shows which it chose")
+		}
 		return
 	}
 	catalog.take()
