@@ -39,11 +39,10 @@ func (s *scene) checkedOut(path string) string {
 
 const alertsFile = "charts/pgkeel/files/alerts.yaml"
 
-// scrapeThroughTrouble takes the cluster through the states that the alerts and the dashboard ask about. Prometheus
-// is set up as the manual says.
+// scrapeThroughTrouble takes the cluster through the states that the alerts and the dashboard ask about.
 func (s *scene) scrapeThroughTrouble() {
 	w := watch{scene: s}
-	scraping := regexp.MustCompile("(?s)scrape_configs:[^`]*").FindString(s.checkedOut("docs/monitoring.md"))
+	scraping := s.checkedOut("charts/pgkeel/files/scrape.yaml")
 	s.Do(func() (err error) {
 		w.prometheus, err = s.Rig.StartPrometheus(s.Ctx, scraping, filepath.Join(s.Rig.Root, alertsFile))
 		return err

@@ -42,7 +42,7 @@ rules:
   - {apiGroups: [pgkeel.dev], resources: [postgresclusters], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [pgkeel.dev], resources: [postgresclusters/status], verbs: [update]}
   - {apiGroups: [""], resources: [configmaps, services], verbs: [get, list, watch, create, update, patch, delete]}
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
