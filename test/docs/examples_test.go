@@ -21,7 +21,7 @@ import (
 
 // A fragment is laid over one of these.
 const (
-	cluster = `{apiVersion: pgkeel.dev/v1, kind: PostgresCluster, metadata: {name: shop, namespace: prod},
+	cluster = `{apiVersion: pgkeel.dev/v1, kind: PostgresCluster, metadata: {name: example, namespace: prod},
   spec: {postgres: {image: "postgres:18"}, storage: {size: 1Gi}, backup: {url: "s3://bucket"}, pooler: {image: pgbouncer}}}`
 	operation = `{apiVersion: pgkeel.dev/v1, kind: Operation, metadata: {name: example, namespace: prod},
   spec: {cluster: shop, expires: "2030-01-01T00:00:00Z"}}`
