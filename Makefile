@@ -42,11 +42,13 @@ routine: image
 endurance: image
 	go run ./test/cmd/endurance $(ARGS)
 
-# Without ARGS this measures everything: failovers, a rebuild, throughput, and the fleet.
+# Without ARGS this measures everything: failovers, a rebuild, throughput, the pooler, backups, and the fleet.
 bench: image
 	go run ./test/cmd/bench $(ARGS)
 ifeq ($(ARGS),)
 	go run ./test/cmd/bench -rebuild
 	go run ./test/cmd/bench -throughput
+	go run ./test/cmd/bench -pooler -fault switchover,power
+	go run ./test/cmd/backupbench
 	go run ./test/cmd/fleet
 endif

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pgkeel/pgkeel/heal/act"
+	"github.com/pgkeel/pgkeel/kubeapi"
 )
 
 func healCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func healCommand() *cobra.Command {
 			}
 			// A lost node fails many clusters over at once, and each has one request under way at most.
 			config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
-			client, err := kubernetes.NewForConfig(config)
+			client, err := kubeapi.New(config)
 			if err != nil {
 				return err
 			}

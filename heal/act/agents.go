@@ -13,10 +13,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/member"
+	"github.com/pgkeel/pgkeel/kubeapi"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/policy/pki"
 )
@@ -133,7 +133,7 @@ func (a *agents) settled() bool {
 }
 
 // refresh issues the controller's certificate from the cluster's authority, at first and when that has changed.
-func (a *agents) refresh(ctx context.Context, client kubernetes.Interface) error {
+func (a *agents) refresh(ctx context.Context, client kubeapi.Interface) error {
 	interval := idleRefresh
 	if a.heard() == 0 || a.news {
 		interval = eagerRefresh

@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/pgkeel/pgkeel/kubeapi"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -38,7 +38,7 @@ func (n namespaceCache) synced() bool {
 	return !slices.ContainsFunc(n.all(), func(i cache.SharedIndexInformer) bool { return !i.HasSynced() })
 }
 
-func newObjectCache(client kubernetes.Interface, namespaces []string) *objectCache {
+func newObjectCache(client kubeapi.Interface, namespaces []string) *objectCache {
 	informer := func(api cache.Getter, resource, namespace, selector string, example runtime.Object) cache.SharedIndexInformer {
 		watch := cache.NewFilteredListWatchFromClient(api, resource, namespace, func(o *metav1.ListOptions) { o.LabelSelector = selector })
 		return cache.NewSharedIndexInformer(watch, example, 0, cache.Indexers{byCluster: func(object any) ([]string, error) {

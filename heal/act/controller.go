@@ -9,8 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
+	"github.com/pgkeel/pgkeel/kubeapi"
 	"github.com/pgkeel/pgkeel/lease"
 	"github.com/pgkeel/pgkeel/observe/metrics"
 	"github.com/pgkeel/pgkeel/policy/names"
@@ -31,7 +30,7 @@ type Options struct {
 }
 
 type controller struct {
-	client kubernetes.Interface
+	client kubeapi.Interface
 	cache  *objectCache
 	// leads says that this replica does what one is enough for: it reports health and restarts pods.
 	// Nothing that safety or the speed of a failover rests on is among that.
@@ -43,7 +42,7 @@ type controller struct {
 }
 
 // Run heals the clusters in the namespaces until the context ends.
-func Run(ctx context.Context, client kubernetes.Interface, options Options) error {
+func Run(ctx context.Context, client kubeapi.Interface, options Options) error {
 	c := &controller{client: client, keepers: map[names.Cluster]*keeper{}}
 	c.cache = newObjectCache(client, options.Namespaces)
 	if err := c.cache.start(ctx, func(cluster names.Cluster) { c.wake(ctx, cluster) }, c.wakeAll); err != nil {
@@ -100,7 +99,7 @@ func (c *controller) retire(k *keeper) bool {
 // watchAPI tells the agents when this controller can no longer help them.
 func (c *controller) watchAPI(ctx context.Context) {
 	for ticker := time.NewTicker(apiProbe); ctx.Err() == nil; <-ticker.C {
-		err := c.client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(apiProbe).Do(ctx).Error()
+		err := c.client.CoreV1().RESTClient().Get().AbsPath("/version").Timeout(apiProbe).Do(ctx).Error()
 		if blind := err != nil; c.blind.Swap(blind) != blind {
 			slog.Warn("contact with the API server changed", "lost", blind, "error", err)
 			c.wakeAll()

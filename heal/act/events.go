@@ -41,7 +41,7 @@ func (k *keeper) emit(ctx context.Context, seen *observation, journal []api.Even
 // subject is the PostgresCluster, where people look. A cluster runs on without one, and then its StatefulSet serves.
 func (k *keeper) subject(ctx context.Context, set *appsv1.StatefulSet) corev1.ObjectReference {
 	var cluster metav1.PartialObjectMetadata
-	stored, err := k.client.Discovery().RESTClient().Get().SetHeader("Accept", "application/json").
+	stored, err := k.client.CoreV1().RESTClient().Get().SetHeader("Accept", "application/json").
 		AbsPath("apis", api.GroupVersion, "namespaces", set.Namespace, api.ResourceCluster, set.Name).DoRaw(ctx)
 	if err != nil || json.Unmarshal(stored, &cluster) != nil {
 		return corev1.ObjectReference{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: set.Namespace, Name: set.Name, UID: set.UID}

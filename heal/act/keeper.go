@@ -80,19 +80,31 @@ func (k *keeper) run(ctx context.Context) {
 		if wait = busyLook; !k.cache.namespaces[k.cluster.Namespace].synced() {
 			continue
 		}
-		seen, err := k.observe(ctx)
-		switch {
-		case err == nil && seen == nil && k.retire(k):
+		// A look needs a large stack, which would stay with this goroutine for as long as the cluster rests.
+		var look sync.WaitGroup
+		var retired bool
+		look.Go(func() { wait, retired = k.look(ctx) })
+		if look.Wait(); retired {
 			return
-		case err == nil && seen != nil:
-			wait, err = k.tend(ctx, seen)
-		}
-		if err != nil && !lostRace(err) && ctx.Err() == nil {
-			k.log.Warn("cannot act", "error", err)
-			wait = 0
-			time.Sleep(5 * busyLook)
 		}
 	}
+}
+
+// look says when to look again, unless the cluster is gone.
+func (k *keeper) look(ctx context.Context) (wait time.Duration, retired bool) {
+	seen, err := k.observe(ctx)
+	if wait = busyLook; err == nil && seen == nil {
+		return wait, k.retire(k)
+	}
+	if err == nil {
+		wait, err = k.tend(ctx, seen)
+	}
+	if err != nil && !lostRace(err) && ctx.Err() == nil {
+		k.log.Warn("cannot act", "error", err)
+		wait = 0
+		time.Sleep(5 * busyLook)
+	}
+	return wait, false
 }
 
 // lostRace says that the other controller, or anyone else, was quicker. The next look sees what it did.
