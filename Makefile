@@ -6,8 +6,11 @@ export CGO_ENABLED := 0
 build:
 	go build -ldflags '-s -w' -o bin/ ./cmd/...
 
+# The image's pgkeel leaves buckets to the archiver beside it, which spares the controller the cloud libraries.
 image: build
-	go run ./test/cmd/image $(if $(TAG),-tag $(TAG))
+	go build -ldflags '-s -w' -tags image -o bin/image/ ./cmd/pgkeel
+	ln -f bin/pgkeel-agent bin/pgkeel-archiver bin/image/
+	go run ./test/cmd/image -bin bin/image $(if $(TAG),-tag $(TAG))
 
 # VERSION defaults to HEAD's tag, and PLATFORMS to Linux and macOS on amd64 and arm64.
 dist:
@@ -50,5 +53,5 @@ ifeq ($(ARGS),)
 	go run ./test/cmd/bench -throughput
 	go run ./test/cmd/bench -pooler -fault switchover,power
 	go run ./test/cmd/backupbench
-	go run ./test/cmd/fleet
+	go run ./test/cmd/fleet -program bin/image/pgkeel
 endif
