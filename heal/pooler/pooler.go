@@ -194,7 +194,7 @@ func (p *pooler) serveRelay(ctx context.Context) error {
 	}
 	listener, err := listenUntil(ctx, "unix", socket)
 	if err == nil {
-		go (&relay{gate: p.gate, port: p.Ports.Postgres, verify: p.verifying.Load}).serve(ctx, listener)
+		go (&relay{gate: p.gate, port: p.Ports.Postgres, verify: p.verifying.Load, grace: refusalGrace}).serve(ctx, listener)
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/names"
@@ -321,6 +322,41 @@ func TestTheRelayVerifiesThePrimary(t *testing.T) {
 	s.mount(got(pki.NewAuthority("other", time.Now()))(t).Cert, "first")
 	if _, refused := errors.AsType[*tls.CertificateVerificationError](send()); !refused {
 		t.Error("another authority's certificate was taken")
+	}
+}
+
+func TestTheRelayOutwaitsAPrimaryThatIsNotOpenYet(t *testing.T) {
+	s := newSite(t, nil)
+	p := &pooler{Options: s.Options}
+	must(t, p.read())
+	r := &relay{gate: newGate(), port: s.Ports.Postgres, verify: p.verifying.Load, grace: patience}
+	r.gate.steer(course{primary: primary{s.a.address, 1}, open: true})
+	hba := filepath.Join(s.a.dir, "pg_hba.conf")
+	must(t, os.WriteFile(hba, []byte(closedHBA), 0o600))
+	s.a.control("stop")
+
+	startup := pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: map[string]string{"user": role}}
+	greeting, answered := got(startup.Encode(nil))(t), make(chan string)
+	go func() {
+		session, err := r.await(s.ctx, greeting)
+		if err != nil {
+			answered <- err.Error()
+			return
+		}
+		session.close()
+		answered <- string(session.answer)
+	}()
+	s.a.start()
+	eventually(t, "the server refuses", func() error {
+		if log := got(os.ReadFile(s.a.dir + ".log"))(t); !strings.Contains(string(log), "no pg_hba.conf entry") {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	must(t, os.WriteFile(hba, []byte(openHBA), 0o600))
+	s.a.control("reload")
+	if answer := <-answered; !strings.Contains(answer, "SCRAM-SHA-256") {
+		t.Errorf("the answer is %q", answer)
 	}
 }
 

@@ -34,6 +34,7 @@ type relay struct {
 	gate   *gate
 	port   int
 	verify func() *tls.Config
+	grace  time.Duration
 }
 
 func (r *relay) serve(ctx context.Context, listener net.Listener) {
@@ -114,7 +115,7 @@ func (r *relay) await(ctx context.Context, greeting []byte) (*session, error) {
 		}
 		s, err := r.greet(ctx, tenure, to, greeting)
 		if err == nil {
-			if !passes(s.answer) || time.Since(since) > refusalGrace {
+			if !passes(s.answer) || time.Since(since) > r.grace {
 				return s, nil
 			}
 			s.close()
