@@ -9,17 +9,17 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/pgkeel/pgkeel/kubeapi"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -31,7 +31,7 @@ var ErrLoading = errors.New("still reading the namespace")
 
 // Client reads through caches and writes to the API server.
 type Client struct {
-	typed   kubernetes.Interface
+	typed   kubeapi.Interface
 	dynamic dynamic.Interface
 	// scopes are by namespace. That of "" holds the kinds that have none.
 	scopes map[string]*scope
@@ -49,7 +49,8 @@ type scope struct {
 func New(config *rest.Config, namespaces []string) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = 500, 1000
-	typed, err := kubernetes.NewForConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	typed, err := kubeapi.New(config)
 	if err != nil {
 		return nil, err
 	}
@@ -66,28 +67,32 @@ func New(config *rest.Config, namespaces []string) (*Client, error) {
 		named: named{secrets: map[cache.ObjectName]*namedSecret{}, byCluster: map[names.Cluster][]string{}},
 	}
 	unlabelled := func(options *metav1.ListOptions) { options.LabelSelector = "!" + names.LabelCluster }
-	labelled := informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.LabelSelector = names.LabelCluster })
+	core, apps := typed.CoreV1().RESTClient(), typed.AppsV1().RESTClient()
 	c.scopes[""] = &scope{informers: map[schema.GroupVersionResource]cache.SharedIndexInformer{
-		volumes.resource: informers.NewSharedInformerFactoryWithOptions(typed, 0, labelled).Core().V1().PersistentVolumes().Informer(),
-		classes.resource: informers.NewSharedInformerFactory(typed, 0).Storage().V1().StorageClasses().Informer(),
+		volumes.resource: volumes.informer(core, "", names.LabelCluster),
+		classes.resource: classes.informer(typed.StorageV1().RESTClient(), "", ""),
 	}}
 	for _, namespace := range namespaces {
-		factory := informers.NewSharedInformerFactoryWithOptions(typed, 0, labelled, informers.WithNamespace(namespace))
 		c.scopes[namespace] = &scope{informers: map[schema.GroupVersionResource]cache.SharedIndexInformer{
 			Clusters.resource:     dynamicinformer.NewFilteredDynamicInformer(untyped, Clusters.resource, namespace, 0, cache.Indexers{}, nil).Informer(),
-			ConfigMaps.resource:   factory.Core().V1().ConfigMaps().Informer(),
-			Secrets.resource:      factory.Core().V1().Secrets().Informer(),
-			Services.resource:     factory.Core().V1().Services().Informer(),
-			Claims.resource:       factory.Core().V1().PersistentVolumeClaims().Informer(),
-			StatefulSets.resource: factory.Apps().V1().StatefulSets().Informer(),
-			Budgets.resource:      factory.Policy().V1().PodDisruptionBudgets().Informer(),
+			ConfigMaps.resource:   ConfigMaps.informer(core, namespace, names.LabelCluster),
+			Secrets.resource:      Secrets.informer(core, namespace, names.LabelCluster),
+			Services.resource:     Services.informer(core, namespace, names.LabelCluster),
+			Claims.resource:       Claims.informer(core, namespace, names.LabelCluster),
+			StatefulSets.resource: StatefulSets.informer(apps, namespace, names.LabelCluster),
+			Budgets.resource:      Budgets.informer(typed.PolicyV1().RESTClient(), namespace, names.LabelCluster),
 
-			Deployments.resource:     factory.Apps().V1().Deployments().Informer(),
-			NetworkPolicies.resource: factory.Networking().V1().NetworkPolicies().Informer(),
+			Deployments.resource:     Deployments.informer(apps, namespace, names.LabelCluster),
+			NetworkPolicies.resource: NetworkPolicies.informer(typed.NetworkingV1().RESTClient(), namespace, names.LabelCluster),
 			otherSecrets.resource:    metadatainformer.NewFilteredMetadataInformer(partial, Secrets.resource, namespace, 0, cache.Indexers{}, unlabelled).Informer(),
 		}}
 	}
 	return c, nil
+}
+
+func (k Kind[T]) informer(api cache.Getter, namespace, selector string) cache.SharedIndexInformer {
+	watch := cache.NewFilteredListWatchFromClient(api, k.resource.Resource, namespace, func(o *metav1.ListOptions) { o.LabelSelector = selector })
+	return cache.NewSharedIndexInformer(watch, any(new(T)).(runtime.Object), 0, cache.Indexers{})
 }
 
 // Watch fills the caches and calls changed with the cluster of each object that changes, until ctx ends.
@@ -109,12 +114,18 @@ func (c *Client) Watch(ctx context.Context, changed func(names.Cluster)) error {
 
 func (c *Client) connect(s *scope, resource schema.GroupVersionResource, informer cache.SharedIndexInformer, changed func(names.Cluster)) error {
 	notify := func(object any) {
-		if id := clusterOf(resource, object); id.Name != "" && id.Namespace != "" {
+		if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = last.Obj
+		}
+		cached, ok := object.(*packed)
+		if !ok {
+			return
+		}
+		if id := cached.cluster; id.Name != "" && id.Namespace != "" {
 			changed(id)
 		}
 		if resource == Secrets.resource || resource == otherSecrets.resource {
-			secret, _ := cache.DeletionHandlingObjectToName(object) // it has a name
-			for _, id := range c.named.by(secret) {
+			for _, id := range c.named.by(cache.NewObjectName(cached.namespace, cached.name)) {
 				changed(id)
 			}
 		}
@@ -126,17 +137,9 @@ func (c *Client) connect(s *scope, resource schema.GroupVersionResource, informe
 	})
 	return errors.Join(err,
 		informer.AddIndexers(cache.Indexers{byCluster: func(object any) ([]string, error) {
-			return []string{clusterOf(resource, object).String()}, nil
+			return []string{object.(*packed).cluster.String()}, nil
 		}}),
-		informer.SetTransform(func(object any) (any, error) {
-			if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
-				return bare(secret), nil
-			}
-			if meta, ok := object.(metav1.Object); ok {
-				meta.SetManagedFields(nil) // half of an object's memory
-			}
-			return object, nil
-		}),
+		informer.SetTransform(func(object any) (any, error) { return pack(resource, object) }),
 		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 			s.forbidden.Store(apierrors.IsForbidden(err))
 			cache.DefaultWatchErrorHandler(ctx, r, err)
@@ -144,13 +147,8 @@ func (c *Client) connect(s *scope, resource schema.GroupVersionResource, informe
 	)
 }
 
-func clusterOf(resource schema.GroupVersionResource, object any) names.Cluster {
-	if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = last.Obj
-	}
-	switch meta, ok := object.(metav1.Object); {
-	case !ok:
-		return names.Cluster{}
+func clusterOf(resource schema.GroupVersionResource, meta metav1.Object) names.Cluster {
+	switch {
 	case resource == Clusters.resource:
 		return names.Cluster{Namespace: meta.GetNamespace(), Name: meta.GetName()}
 	case resource == volumes.resource:

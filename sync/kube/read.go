@@ -23,11 +23,13 @@ func (c Clash) Error() string {
 	return fmt.Sprintf("%s %s exists and pgkeel did not make it for this cluster", c.Kind, c.Name)
 }
 
-// Cached returns the object from the cache, or nil. It must not be changed.
+// Cached returns the object from the cache, or nil.
 func (k Kind[T]) Cached(c *Client, namespace, name string) *T {
-	object, _, _ := c.scopes[namespace].informers[k.resource].GetStore().GetByKey(cache.NewObjectName(namespace, name).String())
-	typed, _ := object.(*T)
-	return typed
+	object, found, _ := c.scopes[namespace].informers[k.resource].GetStore().GetByKey(cache.NewObjectName(namespace, name).String())
+	if !found {
+		return nil
+	}
+	return unpack[T](object)
 }
 
 // Fresh returns the object from the API server, or nil.
@@ -73,12 +75,10 @@ func (k Kind[T]) labelled(c *Client, scope string, id names.Cluster) []*T {
 }
 
 func sorted[T any](found []any) []*T {
-	slices.SortFunc(found, func(a, b any) int {
-		return strings.Compare(a.(metav1.Object).GetName(), b.(metav1.Object).GetName())
-	})
+	slices.SortFunc(found, func(a, b any) int { return strings.Compare(a.(*packed).name, b.(*packed).name) })
 	typed := make([]*T, len(found))
 	for i, object := range found {
-		typed[i] = object.(*T)
+		typed[i] = unpack[T](object)
 	}
 	return typed
 }
