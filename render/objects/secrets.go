@@ -122,7 +122,7 @@ func (c Cluster) connection(name, role string, with Credentials) *corev1.Secret 
 		data[prefix+"jdbc-uri"] = fmt.Appendf(nil, "jdbc:postgresql://%s/%s?%s", address, url.QueryEscape(database), jdbc.Encode())
 	}
 	reach("", pki.Host(c.Cluster))
-	if c.Spec.Pooler != nil {
+	if c.Spec.Pooler != nil && role != inside.Superuser && !c.Spec.Roles[role].Superuser { // the pooler admits no superuser
 		reach("pooler-", c.Pooler()+"."+c.Namespace+".svc")
 	}
 	return c.decorate(c.secret(name, data))

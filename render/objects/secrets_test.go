@@ -233,9 +233,12 @@ func TestStoresAndSources(t *testing.T) {
 func TestEveryNameIsCertified(t *testing.T) {
 	v := newVault(t)
 	v.look("")
-	const spec = "pooler: {image: pgbouncer}, services: {old: {hosts: {db.example.com: true, no.example.com: false}}, pool: {to: pooler, hosts: {pool.example.com: true}}}"
+	const spec = "superuser: {}, roles: {dba: {superuser: true}}, pooler: {image: pgbouncer}, services: {old: {hosts: {db.example.com: true, no.example.com: false}}, pool: {to: pooler, hosts: {pool.example.com: true}}}"
 	v.look(spec)
 	app, before := v.own["shop-app"].Data, maps.Clone(v.own)
+	if v.own["shop-postgres"].Data["pooler-uri"] != nil || v.own["shop-dba"].Data["pooler-uri"] != nil {
+		t.Error("a superuser is sent to the pooler")
+	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(app[names.KeyCACert])
 	hosts := map[string][]string{
