@@ -1,7 +1,6 @@
 package need
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/pgkeel/pgkeel/test/lab/tools"
@@ -10,9 +9,9 @@ import (
 // Promtool asks for Prometheus's promtool, and returns its path.
 func Promtool(t testing.TB) string {
 	t.Helper()
-	dir, err := tools.PrometheusBin(t.Context())
+	path, err := tools.Promtool(t.Context())
 	if err != nil {
 		missing(t, err)
 	}
-	return filepath.Join(dir, "promtool")
+	return path
 }

@@ -35,7 +35,7 @@ func (s Series) Last() string { return fmt.Sprint(s.Values[len(s.Values)-1][1]) 
 
 // StartPrometheus starts one in the hub, with that scrape_configs section and that rule file.
 func (r *Rig) StartPrometheus(ctx context.Context, scraping, rules string) (*Prometheus, error) {
-	bin, err := tools.PrometheusBin(ctx)
+	program, err := tools.Prometheus(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (r *Rig) StartPrometheus(ctx context.Context, scraping, rules string) (*Pro
 	if err := os.WriteFile(config, fmt.Appendf(nil, "global: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files: [%q]\n%s", rules, scraping), 0o600); err != nil {
 		return nil, err
 	}
-	p.process = r.Lab.Command(ctx, filepath.Join(bin, "prometheus"), "--config.file", config, "--storage.tsdb.path", p.dir,
+	p.process = r.Lab.Command(ctx, program, "--config.file", config, "--storage.tsdb.path", p.dir,
 		"--web.listen-address", p.address, "--log.level=error")
 	p.process.Stderr = os.Stderr
 	return p, p.process.Start()
