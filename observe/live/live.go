@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/pgkeel/pgkeel/kubeapi"
 	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
@@ -29,7 +29,7 @@ type Options struct{ Kubeconfig, Context string }
 
 // Client is the API as that person sees it.
 type Client struct {
-	kubernetes.Interface
+	kubeapi.Interface
 	config   *rest.Config
 	clusters dynamic.NamespaceableResourceInterface
 	// home is the namespace of the kubeconfig's context.
@@ -49,7 +49,7 @@ func Open(o Options) (*Client, error) {
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	home, _, err1 := loader.Namespace()
-	typed, err2 := kubernetes.NewForConfig(config)
+	typed, err2 := kubeapi.New(config)
 	untyped, err3 := dynamic.NewForConfig(config)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
