@@ -79,11 +79,12 @@ func rootCommand() *cobra.Command {
 	group("After you push", waitCommand(), statusCommand(), logCommand())
 	group("Stepping in", pauseCommand(), resumeCommand(), operationCommand(api.Switchover), operationCommand(api.Restart),
 		operationCommand(api.Rebuild), operationCommand(api.Promote), operationCommand(api.Destroy))
-	group("Backups", operationCommand(api.TakeBackup))
+	group("Backups", operationCommand(api.TakeBackup), backupsCommand(), restoreCommand())
 	group("Moving in", convertCommand(), operationCommand(api.Cutover))
 	group("With access to Kubernetes", psqlCommand(), doctorCommand())
 	group("The controller", syncCommand(), healCommand())
 	root.AddCommand(versionCommand(), sandboxCommand())
+	root.AddCommand(archiverCommands()...)
 	return root
 }
 
