@@ -104,7 +104,7 @@ func (s *Server) writeCredentials() error {
 	if err != nil {
 		return err
 	}
-	serving, err := authority.Issue("store", []string{"localhost"}, time.Now())
+	serving, err := authority.Issue("localhost", []string{"localhost"}, time.Now())
 	if err != nil {
 		return err
 	}
