@@ -123,3 +123,13 @@ func TestDestroyedLivesAreNeverForgotten(t *testing.T) {
 	o.Publish(shop, ready, nil)
 	want("7", "8")
 }
+
+func TestABirthThatWaitsSaysForWhat(t *testing.T) {
+	c := newTeller(t)
+	creating := func(message string) Report { return Report{Phase: api.Creating, Message: message} }
+	c.after(0, creating(""), nil, "Creating")
+	c.after(time.Second, creating("waiting for the pods"), nil)
+	c.after(standing, creating("waiting for the pods"), nil)
+	c.after(time.Second, creating("waiting for the bucket"), nil)
+	c.after(stalling, creating("waiting for the bucket"), nil, "Creating: waiting for the bucket")
+}

@@ -9,8 +9,12 @@ import (
 	"github.com/pgkeel/pgkeel/policy/api"
 )
 
-// standing is how long a change of detail must last to be worth a commit.
-const standing = 10 * time.Second
+const (
+	// standing is how long a change of detail must last to be worth a commit.
+	standing = 10 * time.Second
+	// stalling is that for the steps of a birth. They are news only if it waits, as for a bucket or a cutover.
+	stalling = 30 * time.Second
+)
 
 const amount = `\b((\d[\d.]*[hm])*\d[\d.]* ?([kKMGT]i?B|B|bytes|ms|s|min|[hm]|segments?|files?)\b)`
 
@@ -54,7 +58,11 @@ func (d *Damper) Filter(r Report, journal []api.Event, now time.Time) (Report, t
 	if d.since.IsZero() || !alike(progress, d.message, r.Message) {
 		d.message, d.since = r.Message, now
 	}
-	if wait := d.since.Add(standing).Sub(now); wait > 0 && !reflect.DeepEqual(held, r) {
+	patience := standing
+	if r.Phase == api.Creating {
+		patience = stalling
+	}
+	if wait := d.since.Add(patience).Sub(now); wait > 0 && !reflect.DeepEqual(held, r) {
 		d.told = held
 		return held, wait
 	}

@@ -36,9 +36,7 @@ func transitions(old, next Report) []string {
 	add(old.Failing != next.Failing && next.Failing != "", "cannot apply: %s", next.Failing)
 
 	newSpec := old.Revision != next.Revision || old.Generation != next.Generation
-	// The steps of a birth are progress, not news.
-	newCause := old.Message != next.Message && next.Phase != api.Creating
-	add(next.Phase != api.Refused && (old.Phase != next.Phase || newSpec || newCause), "%s", describePhase(next))
+	add(next.Phase != api.Refused && (old.Phase != next.Phase || newSpec || old.Message != next.Message), "%s", describePhase(next))
 	lines = append(lines, notices(old, next)...)
 	if len(lines) > 0 {
 		return lines
