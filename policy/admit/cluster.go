@@ -39,7 +39,7 @@ var (
 	maxSize = resource.MustParse("1Pi")
 	// These catch 512m written for 512Mi.
 	minMemory       = resource.MustParse("64Mi")
-	minPoolerMemory = resource.MustParse("8Mi")
+	minPoolerMemory = resource.MustParse("32Mi")
 
 	imageName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._:/-]{0,400}(@sha256:[0-9a-f]{64})?$`)
 )
