@@ -117,7 +117,7 @@ func newElsewhere(t *testing.T, major int, founder string) *elsewhere {
 		"server.crt": string(own.Cert), "server.key": string(own.Key), "root.crt": string(e.authority.Cert),
 		"postgresql.conf": "include 'custom.conf'", "postgresql.auto.conf": "work_mem = '77MB'",
 		"custom.conf": fmt.Sprintf("listen_addresses = '127.0.0.1'\nport = %d\nunix_socket_directories = '%s'\nfsync = off\nshared_buffers = 16MB\n"+
-			"autovacuum = off\nssl = on\nssl_ca_file = 'root.crt'", e.port, e.socket),
+			"autovacuum = off\narchive_mode = on\narchive_command = 'true'\nssl = on\nssl_ca_file = 'root.crt'", e.port, e.socket),
 		"pg_hba.conf": "local all all trust\nhostssl replication streamer all cert\nhostssl all,replication all all scram-sha-256\n",
 	} {
 		must(t, os.WriteFile(filepath.Join(e.data, file), []byte(content), 0o600))

@@ -14,7 +14,7 @@ import (
 
 // These declare what is inside the database.
 var _ = register([]Scenario{
-	{Name: "databases", spec: "instances: 2", play: (*scene).declareDatabases},
+	{Name: "databases", Quick: true, spec: "instances: 2", play: (*scene).declareDatabases},
 	{Name: "superuser", spec: "instances: 1", play: func(s *scene) {
 		s.commit("superuser: {}")
 		boss := s.as(inside.Superuser)

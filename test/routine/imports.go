@@ -12,10 +12,10 @@ import (
 // In these the scene's cluster is the source of another, which keeps its password.
 var _ = register([]Scenario{
 	{
-		Name: "import-physical", play: (*scene).moveByCutover,
+		Name: "import-physical", Quick: true, play: (*scene).moveByCutover,
 		spec: `{instances: 1, roles: {mover: {replication: true}}, postgres: {hba: {mover: "hostssl replication mover all scram-sha-256"}}}`,
 	},
-	{Name: "import-logical", spec: `{instances: 1, superuser: {}, postgres: {image: "postgres:17"}}`, play: (*scene).moveToNewVersion},
+	{Name: "import-logical", Quick: true, spec: `{instances: 1, superuser: {}, postgres: {image: "postgres:17"}}`, play: (*scene).moveToNewVersion},
 })
 
 // successor is a cluster, not yet declared, that imports the scene's as that role.
