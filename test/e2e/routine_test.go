@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -12,6 +13,9 @@ func TestRoutineChanges(t *testing.T) {
 	const abreast = 3
 	quick := slices.DeleteFunc(routine.Catalogue(), func(s routine.Scenario) bool { return !s.Quick })
 	suite := &routine.Suite{Rig: installed(t)}
+	for _, major := range routine.Majors {
+		must(t, suite.Rig.LoadImage(t.Context(), fmt.Sprint("postgres:", major)))
+	}
 	suite.Run(t.Context(), quick, abreast, func(result routine.Result) {
 		t.Run(result.Scenario, func(t *testing.T) {
 			must(t, result.Err)

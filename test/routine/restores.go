@@ -101,7 +101,6 @@ func (s *scene) failToRestore() {
 		name := s.request(api.Restore, moment{target: attempt.target}.field(), s.token())
 		result := s.AwaitResult(name)
 		s.expect(strings.Contains(result.Message, "untouched"), "a restore to %s: %+v", attempt.target, result)
-		s.note("%s", result.Message)
 		s.said(name, "failed")
 		s.storeIs(rig.Sound)
 		s.expectUndisturbed()

@@ -153,6 +153,7 @@ func (su *Suite) scene(ctx context.Context, name string, dice *rand.Rand) *scene
 // end returns how many rows the cluster had when it was destroyed.
 func (s *scene) end() (rows int) {
 	rows = s.finish()
+	s.expectNoLeak()
 	s.destroy()
 	s.Explain()
 	if s.Err != nil {

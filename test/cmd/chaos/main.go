@@ -126,6 +126,9 @@ func perform(ctx context.Context, r *rig.Rig, shapes []rig.Shape, plan []fault.T
 		return err
 	}
 	fmt.Printf("each of the %d rows of the clusters with backups is in a restore from the archive\n", rows)
+	if _, err := r.Leaks(ctx); err != nil {
+		return err
+	}
 	if len(failed) > 0 {
 		return errors.New("some faults did not have the expected outcome")
 	}
