@@ -19,7 +19,10 @@ import (
 )
 
 var _ = register([]Scenario{
-	{Name: "metrics", Quick: true, spec: "instances: 2", prepare: (*scene).useStore, play: (*scene).scrapeThroughTrouble},
+	{
+		Name: "metrics", Quick: true, spec: "{instances: 2, superuser: {}, postgres: {parameters: {log_statement: all}}}",
+		prepare: (*scene).useStore, play: (*scene).scrapeThroughTrouble,
+	},
 })
 
 // watch is a scene under the eyes of a Prometheus.
@@ -82,6 +85,7 @@ func (s *scene) scrapeThroughTrouble() {
 	w.expectAnswers()
 	w.noteAgent()
 	s.expectJSONLogs()
+	s.expectNoLeak()
 }
 
 // pauseByAnnotation returns once heal holds off.
@@ -103,7 +107,7 @@ func (s *scene) whileRefused(look func()) {
 	s.push("Turn fsync off")
 	s.said("refused")
 	look()
-	s.amend("postgres: {parameters: null}")
+	s.amend("postgres: {parameters: {fsync: null}}")
 	s.push("Turn fsync on again")
 	s.said("no longer refused")
 }
