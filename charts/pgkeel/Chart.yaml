@@ -3,5 +3,5 @@ name: pgkeel
 description: Runs PostgreSQL on Kubernetes from a Git repository
 type: application
 keywords: [postgresql, gitops, high-availability]
-version: 0.1.0
+version: 0.2.0
 appVersion: dev
