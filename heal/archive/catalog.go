@@ -3,13 +3,16 @@ package archive
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgkeel/pgkeel/heal/archive/store"
 	"github.com/pgkeel/pgkeel/heal/archiver"
+	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/heal/wal"
 	"github.com/pgkeel/pgkeel/policy/bucket"
 )
@@ -91,7 +94,7 @@ func (a *Archive) load(ctx context.Context, f folder) (*life, error) {
 	group, each := errgroup.WithContext(ctx)
 	group.Go(func() error { return optional(a.read(each, f.key(manifestFile), &l.manifest)) })
 	group.Go(func() error { return optional(a.read(each, f.key(retentionFile), &l.retention)) })
-	group.Go(func() error { return a.readHead(each, f, &l.head) })
+	group.Go(func() error { return a.readSoundHead(each, f, &l.head) })
 	group.Go(func() error { return a.readBackups(each, l) })
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -116,9 +119,27 @@ func (m manifest) firstRun() run {
 	return run{From: start, To: start, Until: m.Began}
 }
 
+// readSoundHead makes sure that the head is the latest there was. An earlier one would end a restore too soon.
+func (a *Archive) readSoundHead(ctx context.Context, f folder, h *head) error {
+	names, err := a.store.List(ctx, f.key(walFolder))
+	if err == nil {
+		err = a.readHead(ctx, f, h)
+	}
+	if err != nil || h.Format == 0 {
+		return err
+	}
+	for _, name := range names {
+		number, is := strings.CutSuffix(name, ".history")
+		if timeline, err := strconv.ParseUint(number, 16, 32); is && err == nil && record.Term(timeline) > h.History.Timeline {
+			return archiver.ErrDamaged.Errorf("in the archive, %s is missing", f.head(record.Term(timeline)))
+		}
+	}
+	return nil
+}
+
 // readHead leaves the head as it is if there is none.
 func (a *Archive) readHead(ctx context.Context, f folder, h *head) error {
-	names, err := a.store.List(ctx, f.key(headsFolder))
+	names, err := a.documents(ctx, f.key(headsFolder))
 	if err != nil || len(names) == 0 {
 		return err
 	}
@@ -130,7 +151,7 @@ func (a *Archive) readHead(ctx context.Context, f folder, h *head) error {
 }
 
 func (a *Archive) readBackups(ctx context.Context, l *life) error {
-	names, err := a.store.List(ctx, l.folder.key(backupsFolder))
+	names, err := a.documents(ctx, l.folder.key(backupsFolder))
 	if err != nil {
 		return err
 	}
@@ -148,6 +169,12 @@ func (a *Archive) readBackups(ctx context.Context, l *life) error {
 	l.backups = slices.DeleteFunc(l.backups, func(b backup) bool { return b.Format == 0 })
 	slices.SortStableFunc(l.backups, func(a, b backup) int { return a.Ended.Compare(b.Ended) })
 	return err
+}
+
+// documents lists a folder without what a file manager may have left in it.
+func (a *Archive) documents(ctx context.Context, folder string) ([]string, error) {
+	names, err := a.store.List(ctx, folder)
+	return slices.DeleteFunc(names, func(name string) bool { return path.Ext(name) != ".json" }), err
 }
 
 // optional forgives a missing object.

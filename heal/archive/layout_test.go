@@ -64,6 +64,9 @@ func TestFormat1IsRead(t *testing.T) {
 			t.Errorf("without %v the past is %v, want %v", except, past, want)
 		}
 	}
+	must(t, a.store.Delete(t.Context(), "7/heads/00000003.json"))
+	fails(t, s.refusal(bucket.Target{Life: "7"}), archiver.ErrDamaged, "7/heads/00000003.json is missing")
+	must(t, a.removeLife(t.Context(), "7"))
 	must(t, a.store.Put(t.Context(), "9/life.json", []byte(`{"format": 2, "life": 9}`)))
 	_, err := s.Survey(t.Context())
 	fails(t, err, archiver.ErrRefused, "needs a later pgkeel")

@@ -136,7 +136,9 @@ func TestRestoringTwiceAndUndoing(t *testing.T) {
 		t.Errorf("the reserved slot is %q", slot)
 	}
 	afterC := first.add("c") // it stays in an unfinished segment
+	shorter := first.lsn() - 8
 	first.retire()
+	must(t, s.Drain(t.Context(), first.source, first.history, shorter)) // it must take nothing back
 	second.source.Began = time.Now()
 	second.ship()
 	eventually(t, "the new life is known", func() bool { return second.shipping().Archived > 0 })
@@ -226,6 +228,26 @@ func TestADeadBranchMisleadsNothing(t *testing.T) {
 
 	old.stopShipping()
 	fails(t, old.Drain(t.Context(), old.source, old.history, old.lsn()), nil, "on timeline 3")
+}
+
+func TestAStandbyGetsWhatIsArchivedWhileItIsCopied(t *testing.T) {
+	s := newSite(t, newest)
+	p := s.initdb()
+	p.ship()
+	p.backup(p)
+	var late record.LSN
+	job := archiver.RestoreJob{Data: t.TempDir(), Standby: &p.history}
+	restored := got(s.open().Restore(t.Context(), job, func(archiver.Progress) {
+		if late == 0 {
+			p.bulk()
+			late = p.lsn()
+			p.flush()
+		}
+	}))(t)
+	end, _, err := wal.Dir(filepath.Join(job.Data, "pg_wal")).End()
+	if must(t, err); end != restored.Parent.Fork || end.LSN < late {
+		t.Errorf("the standby's WAL ends at %s, and is said to at %s; want at least %s", end, restored.Parent.Fork, late)
+	}
 }
 
 func TestDamageIsNeverRestoredInSilence(t *testing.T) {

@@ -40,19 +40,29 @@ func (s *shipper) resume(ctx context.Context, history record.History) error {
 		}
 		found.Runs = []run{{From: from, To: from}}
 	}
-	for i, fork := range history.Forks {
-		next := record.History{Timeline: history.Timeline, Forks: history.Forks[:i+1]}
-		if i+1 < len(history.Forks) {
-			next.Timeline = history.Forks[i+1].Timeline
-		}
-		if name, content := wal.HistoryFile(next); fork.Timeline >= found.History.Timeline {
-			if err := s.store.Put(ctx, s.folder.key(walFolder, name), content); err != nil {
-				return err
-			}
-		}
-	}
 	s.head, s.looked = head{Format: Format, History: history, Runs: found.Runs}, time.Time{}
 	s.prime(ctx)
+	return s.announce(ctx, found.History.Timeline)
+}
+
+// announce writes the head of a timeline that is new to the archive, and then the history files since the one that
+// it knew. So a history file beyond the highest head shows that a head is lost.
+func (s *shipper) announce(ctx context.Context, known record.Term) error {
+	history := s.head.History
+	if history.Timeline > known {
+		first := s.head
+		first.Written = time.Now().UTC()
+		if err := s.write(ctx, s.folder.head(history.Timeline), first); err != nil {
+			return err
+		}
+	}
+	for last := len(history.Forks) - 1; last >= 0 && history.Timeline >= known; last-- {
+		name, content := wal.HistoryFile(history)
+		if err := s.store.Put(ctx, s.folder.key(walFolder, name), content); err != nil {
+			return err
+		}
+		history = record.History{Timeline: history.Forks[last].Timeline, Forks: history.Forks[:last]}
+	}
 	return nil
 }
 

@@ -71,9 +71,18 @@ func (a *Archive) Ship(ctx context.Context, source archiver.Source, feeds <-chan
 	}
 }
 
-// Drain archives a stopped primary's WAL to its very end.
+// Drain archives a stopped primary's WAL to its very end, unless the archive has that much already.
 func (a *Archive) Drain(ctx context.Context, source archiver.Source, feed archiver.Feed) error {
 	s := a.shipper(source)
+	var found head
+	if err := a.readHead(ctx, s.folder, &found); err != nil {
+		return err
+	}
+	if found.History.Timeline == feed.History.Timeline {
+		if to := found.last().To; to > feed.Safe || to == feed.Safe && found.Closed {
+			return nil
+		}
+	}
 	for !s.head.Closed {
 		if err := s.step(ctx, feed, true); err != nil {
 			return err
@@ -233,7 +242,11 @@ func (s *shipper) firstUnshipped(feed archiver.Feed) time.Time {
 
 // lookForBackup ends the report of a hole once some instance has taken a backup after it.
 func (s *shipper) lookForBackup(ctx context.Context) error {
-	if !s.status.Hole && !s.looked.IsZero() || len(s.head.Runs) == 1 || time.Since(s.looked) < s.pace.heartbeat/10 {
+	if len(s.head.Runs) == 1 {
+		s.status.Hole = false
+		return nil
+	}
+	if mended := !s.status.Hole && !s.looked.IsZero(); mended || time.Since(s.looked) < s.pace.heartbeat/10 {
 		return nil
 	}
 	l, err := s.load(ctx, s.folder)

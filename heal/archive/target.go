@@ -51,6 +51,11 @@ func (a *Archive) plan(ctx context.Context, job archiver.RestoreJob, progress fu
 const clockSkew = 5 * time.Second
 
 func (a *Archive) route(ctx context.Context, job archiver.RestoreJob) (route, error) {
+	if job.Standby != nil { // a clone will do, so a hung store must not hold it up for long
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, a.pace.call/4, errors.New("the store does not answer"))
+		defer cancel()
+	}
 	lives, err := a.catalog(ctx)
 	if err != nil {
 		return route{}, err

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pgkeel/pgkeel/test/lab/tools"
 	"github.com/pgkeel/pgkeel/test/s3"
 )
@@ -94,6 +96,10 @@ func (b *bench) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	// pgBackRest's asynchronous archiver leaves its parent, and must still be counted.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return err
+	}
 	if b.dir, err = os.MkdirTemp("/var/tmp", "backupbench"); err != nil {
 		return err
 	}
@@ -122,13 +128,14 @@ func (b *bench) turns(ctx context.Context, turn func(ctx context.Context, name s
 // measure starts with nothing left for the disk to do.
 func (b *bench) measure(task Task, name string, do func() error) error {
 	syscall.Sync()
-	began := time.Now()
+	before, began := cpuTime(), time.Now()
 	if err := do(); err != nil {
 		return fmt.Errorf("%s: %w", task.Name, err)
 	}
 	took := time.Since(began)
-	b.report.Samples = append(b.report.Samples, Sample{task, name, took})
-	fmt.Fprintf(b.Progress, "%s, %s: %.2f s\n", task.Name, name, took.Seconds())
+	sample := Sample{task, name, took, cpuTime() - before}
+	b.report.Samples = append(b.report.Samples, sample)
+	fmt.Fprintf(b.Progress, "%s, %s: %.2f s, and %.2f s of CPU\n", task.Name, name, took.Seconds(), sample.CPU.Seconds())
 	return nil
 }
 
