@@ -45,8 +45,8 @@ type Server struct {
 	exited chan struct{}
 }
 
-// Start returns once the store in dir takes writes. It fetches SeaweedFS if need be. The server dies with this
-// process at the latest.
+// Start returns once the store in dir answers, which may hold a write until it has run for 15 s. It fetches SeaweedFS
+// if need be. The server dies with this process at the latest.
 func Start(ctx context.Context, dir string) (*Server, error) {
 	weed, err := tools.Fetch(ctx, "weed")
 	if err != nil {
@@ -66,7 +66,7 @@ func Start(ctx context.Context, dir string) (*Server, error) {
 		"-master.peers=none", "-master.resumeState=false", "-master.volumeSizeLimitMB=8000", "-volume.max=100", "-volume.minFreeSpace=0",
 		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0",
 		"-s3.config=s3.json", "-s3.cert.file=tls.crt", "-s3.key.file=tls.key")
-	// A new master makes its first volume at once, and then holds writes for 15 s before it makes more.
+	// A new master makes its first volume at once, and waits before it makes more.
 	s.cmd.Env = append(os.Environ(), "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
 	for flag, port := range ports {
 		s.cmd.Args = append(s.cmd.Args, "-"+flag+"="+port)

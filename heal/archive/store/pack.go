@@ -16,8 +16,8 @@ import (
 const (
 	// largest bounds what is read or unpacked, so that a foreign object cannot exhaust the pod's memory.
 	largest = 8 << 20
-	// window is as far back as compression looks. Pages resemble their neighbours, and a small window stays in cache.
-	window = 256 << 10
+	// window is as far back as compression looks. A smaller one is slower, since it is moved more often.
+	window = 1 << 20
 
 	ageMagic      = "age-encryption.org/"
 	byteOrderMark = "\uFEFF"
