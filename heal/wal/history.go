@@ -103,10 +103,7 @@ func (d Dir) reserve(timeline record.Term) error {
 
 // write is durable, because records on a timeline count only where its history file is.
 func (d Dir) write(h record.History) error {
-	var content []byte
-	for _, fork := range h.Forks {
-		content = fmt.Appendf(content, "%d\t%s\tno recovery target specified\n", fork.Timeline, fork.LSN)
-	}
+	_, content := HistoryFile(h)
 	temporary := filepath.Join(string(d), "history.tmp")
 	if err := os.WriteFile(temporary, content, 0o600); err != nil {
 		return err

@@ -148,10 +148,10 @@ func (c *Client) connect(s *scope, resource schema.GroupVersionResource, informe
 }
 
 func clusterOf(resource schema.GroupVersionResource, meta metav1.Object) names.Cluster {
-	switch {
-	case resource == Clusters.resource:
+	switch resource {
+	case Clusters.resource:
 		return names.Cluster{Namespace: meta.GetNamespace(), Name: meta.GetName()}
-	case resource == volumes.resource:
+	case volumes.resource:
 		return names.Cluster{Namespace: meta.GetLabels()[names.LabelNamespace], Name: meta.GetLabels()[names.LabelCluster]}
 	default:
 		return names.Cluster{Namespace: meta.GetNamespace(), Name: meta.GetLabels()[names.LabelCluster]}

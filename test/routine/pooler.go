@@ -157,7 +157,9 @@ func (s *scene) followPrimary() {
 	own, other, begun := s.Clients.Ledger.Write(s.Ctx, s.Clients.Service(from), ledger.Measuring), s.Clients.Ledger.Write(s.Ctx, further, ledger.Measuring), time.Now()
 	s.switchOver()
 	moved := time.Now()
-	s.Await("commits through both", func(context.Context) error { return errors.Join(own.CommittedSince(moved), other.CommittedSince(moved)) })
+	s.Await("commits through both", func(context.Context) error {
+		return errors.Join(own.CommittedSince(moved), other.CommittedSince(moved))
+	})
 	s.note("a switchover: %.2f s through -rw, %.2f s through a further Service", own.LongestGap(begun).Seconds(), other.LongestGap(begun).Seconds())
 	own.Stop()
 	other.Stop()
