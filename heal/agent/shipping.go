@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -96,8 +97,8 @@ func (s *shipper) note(status archiver.Status) {
 func (s *shipper) feed(ctx context.Context) {
 	session := s.server.Session()
 	defer session.Close()
-	var switched, published time.Time
-	var safe record.LSN
+	var switched time.Time
+	var mark waterMark
 	for wait := time.Duration(0); sleep(ctx, wait, s.hurry); {
 		self, now := s.snapshot(), time.Now()
 		var err error
@@ -107,32 +108,53 @@ func (s *shipper) feed(ctx context.Context) {
 				switched, err = now, session.SwitchWAL(ctx)
 			}
 		}
-		if held, failed := heldByQuorum(ctx, session, self); failed == nil {
-			safe = max(safe, held)
-			s.feeder.Feed(archiver.Feed{History: self.Server.History, Safe: safe, At: now})
-		} else {
-			err = failed
-		}
-		if err != nil {
+		if err := errors.Join(err, mark.rise(ctx, session, self)); err != nil {
 			slog.Debug("cannot look at the WAL", "error", err)
+		} else {
+			s.feeder.Feed(archiver.Feed{History: self.Server.History, Safe: mark.safe, At: mark.at})
 		}
-		if now.Sub(published) >= wait/2 {
-			published = now
-			s.publish(self, safe)
-		}
+		s.publish(self, mark.safe)
 	}
 }
 
-func heldByQuorum(ctx context.Context, session *postgres.Session, self *member.Self) (record.LSN, error) {
-	quorum := self.Record.Enforced().Without(self.ID)
-	if quorum.Copies == 1 {
-		return session.Flushed(ctx)
+// waterMark is the WAL that the quorum holds, and the latest moment at which the primary had no more than that.
+// Without standbys it stands still, although sessions that do not wait for them go on committing.
+type waterMark struct {
+	safe record.LSN
+	at   time.Time
+	// The next such moment is nextAt, once safe has reached next.
+	next   record.LSN
+	nextAt time.Time
+}
+
+func (m *waterMark) rise(ctx context.Context, session *postgres.Session, self *member.Self) error {
+	now := time.Now()
+	flushed, err := session.Flushed(ctx)
+	if err != nil {
+		return err
 	}
+	held := flushed
+	if quorum := self.Record.Enforced().Without(self.ID); quorum.Copies > 1 {
+		if held, err = heldBy(ctx, session, quorum, self.Record.Term); err != nil {
+			return err
+		}
+	}
+	switch m.safe = max(m.safe, held); {
+	case m.safe >= flushed:
+		m.at, m.next, m.nextAt = now, flushed, now
+	case m.safe >= m.next:
+		m.at, m.next, m.nextAt = m.nextAt, flushed, now
+	}
+	return nil
+}
+
+// heldBy is how far enough of those standbys have the WAL.
+func heldBy(ctx context.Context, session *postgres.Session, quorum record.Quorum, term record.Term) (record.LSN, error) {
 	senders, err := session.Senders(ctx)
 	flushed := make([]record.LSN, len(quorum.Voters))
 	for i, voter := range quorum.Voters {
 		for _, sender := range senders {
-			if sender.Name == record.StandbyName(voter.ID, self.Record.Term) {
+			if sender.Name == record.StandbyName(voter.ID, term) {
 				flushed[i] = sender.Flushed
 			}
 		}
