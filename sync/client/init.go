@@ -10,13 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/pgkeel/pgkeel/policy/api"
 	"github.com/pgkeel/pgkeel/policy/names"
-	"github.com/pgkeel/pgkeel/render/lint"
-	"github.com/pgkeel/pgkeel/render/plan"
 	"github.com/pgkeel/pgkeel/render/scaffold"
 	"github.com/pgkeel/pgkeel/sync/checkout"
 )
@@ -113,107 +108,4 @@ func layOut(dir string, start scaffold.Start, references []scaffold.Reference) (
 	}
 	done.Files = slices.Sorted(maps.Keys(files))
 	return done, checkout.Write(root, files)
-}
-
-// Validate judges a directory of the work tree, by default git.path, and returns its good specs too. The files of
-// its findings are named from the working directory.
-func (f *Fleet) Validate(ctx context.Context, dir string) (lint.Result, []*api.PostgresCluster, error) {
-	root, path, err := f.locate(dir)
-	if err != nil {
-		return lint.Result{}, nil, err
-	}
-	contents, err := f.sandbox.Load(ctx, os.DirFS(root), path)
-	if err != nil {
-		return lint.Result{}, nil, err
-	}
-	bounds := f.values.Bounds()
-	if !within(path, f.path) && f.repository != nil {
-		bounds = nil // the directory may be another installation's
-	}
-	result := lint.Check(contents, bounds, time.Now())
-	if fields, err := os.ReadFile(filepath.Join(root, scaffold.FieldsFile)); err == nil {
-		result.Warnings = append(result.Warnings, lint.Unlisted(contents, scaffold.Listed(fields))...)
-	}
-	for _, findings := range [][]lint.Finding{result.Problems, result.Warnings} {
-		for i, finding := range findings {
-			if finding.File != "" {
-				findings[i].File = display(filepath.Join(root, finding.File))
-			}
-		}
-	}
-	good := make([]*api.PostgresCluster, len(result.Clusters))
-	for i, cluster := range result.Clusters {
-		good[i] = contents.Clusters[cluster.Cluster].Cluster
-	}
-	return result, good, nil
-}
-
-// locate splits a directory into a repository and a path. Outside of any, the file system stands in for one.
-func (f *Fleet) locate(dir string) (root, path string, err error) {
-	if dir == "" && f.path != "" && f.repository != nil {
-		return f.repository.Root, f.path, nil
-	}
-	dir = cmp.Or(dir, f.path, ".")
-	repository, path, err := checkout.Locate(dir)
-	if repository == nil {
-		return string(filepath.Separator), path, err
-	}
-	// Read from further up, flags and Operations would pass unchecked as files of other kinds.
-	if f.path != "" && within(f.path, path) {
-		path = f.path
-	}
-	return repository.Root, path, err
-}
-
-func within(path, dir string) bool {
-	return dir == "." || strings.HasPrefix(path+"/", dir+"/")
-}
-
-// display shortens the name of a file below the working directory.
-func display(file string) string {
-	if here, err := os.Getwd(); err == nil {
-		if short, err := filepath.Rel(here, file); err == nil && filepath.IsLocal(short) {
-			return short
-		}
-	}
-	return file
-}
-
-// Plan compares two revisions. An empty head is the work tree. An empty base is where the head left the source
-// branch, as in a pull request.
-func (f *Fleet) Plan(ctx context.Context, base, head string) (plan.Plan, error) {
-	if f.repository == nil {
-		return plan.Plan{}, errNoClone
-	}
-	from, to, err := f.ends(ctx, base, head)
-	if err != nil {
-		return plan.Plan{}, err
-	}
-	before, err := f.contents(ctx, from)
-	if err != nil {
-		return plan.Plan{}, err
-	}
-	after := before
-	if head == "" {
-		to = ""
-		after, err = f.sandbox.Load(ctx, os.DirFS(f.repository.Root), f.path)
-	} else if to != from {
-		after, err = f.contents(ctx, to)
-	}
-	if err != nil {
-		return plan.Plan{}, err
-	}
-	p := plan.Compare(before, after, f.values.Bounds(), time.Now())
-	p.From, p.To = from, to
-	return p, nil
-}
-
-func (f *Fleet) ends(ctx context.Context, base, head string) (from, to string, err error) {
-	if to, err = f.repository.Resolve(ctx, cmp.Or(head, "HEAD")); err != nil {
-		return "", "", err
-	}
-	if from, err = f.repository.Resolve(ctx, cmp.Or(base, f.repository.LastSeen(ctx, f.source), f.source.Name)); err == nil && base == "" {
-		from, err = f.repository.MergeBase(ctx, from, to)
-	}
-	return from, to, err
 }
