@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/heal/wal"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
@@ -56,14 +58,33 @@ func (c *chores) run(ctx context.Context) error {
 		return err
 	}
 	if self.Server.Writes == 0 || !self.Server.Consistent {
-		return c.session.YieldSlots(ctx)
+		return errors.Join(c.compareWithArchive(ctx, self), c.session.YieldSlots(ctx))
 	}
+	c.noteShort(false)
 	for _, peer := range self.Peers {
 		if peer.Repair == member.ByRewind && standing.Timeline < self.Server.Writes {
 			return c.session.Checkpoint(ctx)
 		}
 	}
 	return nil
+}
+
+// compareWithArchive finds out whether this standby could go on archiving where its primary is stuck.
+func (c *chores) compareWithArchive(ctx context.Context, self *member.Self) error {
+	archive := self.Archiving()
+	if archive.Failing == "" && archive.Backlog == 0 {
+		c.noteShort(false)
+		return nil
+	}
+	kept, err := c.session.SlotStart(ctx, archiver.Slot)
+	c.noteShort(archive.Shipped > 0 && wal.Floor(kept) > archive.Shipped)
+	return err
+}
+
+func (c *chores) noteShort(short bool) {
+	if c.snapshot().Server.Short != short {
+		c.updateServer(c.server, func(s *member.Self, _ time.Time) { s.Server.Short = short })
+	}
 }
 
 // keepFloors follows the limits that the primary runs with, for as long as they are above the configured ones.

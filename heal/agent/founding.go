@@ -64,7 +64,11 @@ func (a assignment) seek(ctx context.Context) (member.Work, error) {
 	case err != nil:
 		return member.Work{}, err
 	case earlier != nil:
-		return a.recover(ctx, a.own.Client, bucket.Target{Life: earlier.String()}, "returning from the bucket")
+		target := a.job.Target
+		if target.Time.IsZero() {
+			target.Life = cmp.Or(target.Life, earlier.String())
+		}
+		return a.recover(ctx, a.own.Client, target, "returning from the bucket")
 	case f.Obstacle != "":
 		return member.Work{}, errors.New("the bucket holds no backup of it, and " + f.Obstacle)
 	case f.Import != nil:
@@ -98,7 +102,14 @@ func (a assignment) earlierLife(ctx context.Context) (*bucket.Life, error) {
 	if known := a.founding.SystemID; known != "" {
 		survey.Lives = slices.DeleteFunc(survey.Lives, func(l archiver.Life) bool { return l.SystemID != known })
 	}
-	switch life, past := survey.Latest(a.founding.Destroyed...); past {
+	life, past := survey.Latest(a.founding.Destroyed...)
+	for _, later := range survey.Lives {
+		// It is that one's data which is missed, and an older life's would only pass for it.
+		if len(later.Windows) == 0 && later.Began.After(life.Window().Until) && !slices.Contains(a.founding.Destroyed, later.SystemID) {
+			life, past = later, archiver.Unrestorable
+		}
+	}
+	switch past {
 	case archiver.Restorable:
 		return &life.Life, nil
 	case archiver.Unrestorable:

@@ -10,12 +10,13 @@ import (
 	"github.com/pgkeel/pgkeel/heal/archiver"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/record"
+	"github.com/pgkeel/pgkeel/heal/wal"
 	"github.com/pgkeel/pgkeel/policy/bucket"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
 
-// flushPatience is how long a restore waits for the primary to archive the rest of its WAL.
-const flushPatience = 10 * time.Second
+// restoreMargin is the space, or else a tenth of the disk, that a restore leaves to the server beside it.
+const restoreMargin = 256 << 20
 
 // assignment is the duty to see the record's job through. It begins again when what it rests on changes.
 type assignment struct {
@@ -105,16 +106,13 @@ func (a assignment) restore(ctx context.Context) (member.Work, error) {
 	if err != nil {
 		return member.Work{}, err
 	}
-	a.flush(ctx)
-	survey, err := client.Survey(ctx)
-	if err != nil {
+	if err := a.flush(ctx); err != nil {
 		return member.Work{}, err
 	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go a.guardRoom(ctx, cancel)
 	r := a.snapshot().Record
-	life, _ := survey.Find(r.Life()) // without it there is no size to go by
-	if err := a.roomFor(life.Backups); err != nil {
-		return member.Work{}, err
-	}
 	target := a.job.Target
 	if target.Life == "" && target.Time.IsZero() {
 		target.Life = r.Life().String()
@@ -126,26 +124,32 @@ func (a assignment) restore(ctx context.Context) (member.Work, error) {
 	return work, err
 }
 
-// flush has the primary close its segment, so that a target of a moment ago is in the archive.
-func (a assignment) flush(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, flushPatience)
-	defer cancel()
-	before := a.snapshot().Archiving()
+// flush has a running primary archive all its WAL: the target may be a moment ago, and the restore may be undone.
+func (a assignment) flush(ctx context.Context) error {
 	a.tell("archiving the remaining WAL", true)
-	for before.Shipped != 0 && before.Failing == "" && a.snapshot().Archiving().Shipped == before.Shipped && sleep(ctx, eagerLook, nil) {
-	}
-}
-
-// roomFor refuses early what would fill the disk under a running server.
-func (a assignment) roomFor(backups []archiver.Backup) error {
-	_, free, err := a.disks[0].Space()
-	for _, backup := range backups {
-		if backup.Size+reserve < free {
+	for before := a.snapshot().Archiving().Shipped; sleep(ctx, eagerLook, nil); {
+		self := a.snapshot()
+		switch archive := self.Archiving(); {
+		case !self.Flowing(time.Now()):
+			return nil
+		case archive.Failing != "":
+			return errors.New("the remaining WAL cannot be archived, so the restore could not be undone: " + archive.Failing)
+		case archive.Shipped > before && archive.Backlog <= wal.SegmentSize:
 			return nil
 		}
-		err = fmt.Errorf("%s has no room for the backup beside its data; raise storage.size", a.Pod)
 	}
-	return err
+	return context.Cause(ctx)
+}
+
+// guardRoom ends a restore before it fills a disk under the server that runs there.
+func (a assignment) guardRoom(ctx context.Context, stop context.CancelCauseFunc) {
+	for sleep(ctx, eagerLook, nil) {
+		for _, d := range a.disks {
+			if size, free, err := d.Space(); err == nil && free < min(size/10, restoreMargin) {
+				stop(fmt.Errorf("the %s volume of %s has no room for the backup beside its data; raise its size", d.name, a.Pod))
+			}
+		}
+	}
 }
 
 // recover stages a point of an archive.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/pgkeel/pgkeel/heal/link"
 	"github.com/pgkeel/pgkeel/heal/member"
 	"github.com/pgkeel/pgkeel/heal/postgres"
 	"github.com/pgkeel/pgkeel/observe/metrics"
@@ -33,7 +35,7 @@ var (
 
 // serveMetrics answers scrapes. A database runs on without them.
 func (a *agent) serveMetrics(ctx context.Context) {
-	listener, err := listenUntil(ctx, names.MetricsPort)
+	listener, err := link.ListenUntil(ctx, "tcp", ":"+strconv.Itoa(names.MetricsPort))
 	if err != nil {
 		slog.Error("the metrics are not served", "error", err)
 		return

@@ -50,7 +50,7 @@ func (a *agent) listen(ctx context.Context) error {
 
 // serve gives each link that comes to the port a goroutine.
 func serve(ctx context.Context, port int, attend func(net.Conn) error) error {
-	listener, err := listenUntil(ctx, port)
+	listener, err := link.ListenUntil(ctx, "tcp", ":"+strconv.Itoa(port))
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (a *agent) discover(ctx context.Context) {
 
 // serveProbe tells the kubelet whether PostgreSQL takes clients.
 func (a *agent) serveProbe(ctx context.Context) error {
-	listener, err := listenUntil(ctx, names.ProbePort)
+	listener, err := link.ListenUntil(ctx, "tcp", ":"+strconv.Itoa(names.ProbePort))
 	if err != nil {
 		return err
 	}
@@ -173,12 +173,4 @@ func (a *agent) serveProbe(ctx context.Context) error {
 		}
 	}()
 	return nil
-}
-
-func listenUntil(ctx context.Context, port int) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(port))
-	if err == nil {
-		context.AfterFunc(ctx, func() { _ = listener.Close() })
-	}
-	return listener, err
 }

@@ -21,6 +21,9 @@ func found(v View) Action {
 	}
 	next, founder := r.Next(), v.Pods[0].Report.Member
 	if spec := v.Accepted.Spec; spec.Backup != nil || spec.Origin != (origin.Origin{}) || r.Job != nil {
+		if v.Pods[0].Report.Edition == 0 {
+			return nil // it would run initdb
+		}
 		next = r.WithJob(v.newJob(record.Found, founder))
 	}
 	next.Term, next.Primary, next.Quorum = 1, founder, record.Alone(founder)
@@ -63,7 +66,7 @@ func christen(v View) Action {
 	next := v.Record.Next()
 	primary := v.current(v.Record.Primary.ID)
 	switch {
-	case v.Record.SystemID == "" && primary != nil && primary.Data == member.Whole:
+	case v.Record.SystemID == "" && v.Record.Job == nil && primary != nil && primary.Data == member.Whole:
 		next.SystemID = primary.SystemID
 		return Swap{Record: next, Why: "the system identifier is " + next.SystemID}
 	case !next.Born && v.settled() && next.Copies >= min(2, record.CopiesFor(v.instances())):

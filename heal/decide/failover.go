@@ -169,6 +169,7 @@ func (v View) prefer(a, b *member.Report) int {
 		by(func(r *member.Report) bool { return r.ID == failover.Requested }),
 		by(func(r *member.Report) bool { return r.ID != v.Record.Primary.ID }),
 		by(func(r *member.Report) bool { return r.Running }),
+		by(func(r *member.Report) bool { return !r.Short }),
 		by(func(r *member.Report) bool { return v.staying(r.Pod) }),
 		b.Fenced.Compare(*a.Fenced),
 		cmp.Compare(a.Pod, b.Pod),

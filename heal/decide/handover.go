@@ -47,7 +47,7 @@ func handOver(v View) Action {
 func (v View) handTo(acceptable func(Pod) bool, why, request string) Action {
 	var successor *member.Report
 	for _, pod := range v.Pods {
-		if acceptable(pod) && v.canSucceed(pod.Report) && (successor == nil || v.staying(pod.Name) && !v.staying(successor.Pod)) {
+		if acceptable(pod) && v.canSucceed(pod.Report) && (successor == nil || v.staying(pod.Name) && (!v.staying(successor.Pod) || successor.Short)) {
 			successor = pod.Report
 		}
 	}

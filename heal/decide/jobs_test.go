@@ -121,3 +121,20 @@ func TestAVolumeOfAnotherFoundingDoesNotBringItsRecordBack(t *testing.T) {
 		t.Errorf("it is stored: %s", swap.Why)
 	}
 }
+
+func TestAClusterThatLostEveryVolumeReturnsOnProofOfThat(t *testing.T) {
+	view := func() decide.View {
+		v := withBackup(unborn())
+		v.Record, v.Accepted.Changed = ready().Record, v.Now
+		v.Accepted.Birth = api.Birth{SystemID: v.Record.SystemID, Bare: true}
+		for _, pod := range v.Pods {
+			pod.Report.ID += "-anew"
+		}
+		return v
+	}
+	expect(t, view, "restore on shop-2")
+	expect(t, view, "nothing", func(v *decide.View) { v.Accepted.Birth.Bare = false })
+	expect(t, view, "nothing", func(v *decide.View) { v.Pods[1].Report = nil })
+	expect(t, view, "nothing", func(v *decide.View) { v.Record.Lineage.Began = v.Now.Add(time.Second) })
+	expect(t, view, "nothing", func(v *decide.View) { v.Record.Attempt.Ended = v.Now })
+}

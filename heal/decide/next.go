@@ -55,8 +55,9 @@ type rule func(View) Action
 
 // Next is the most urgent action, or nil.
 func Next(v View) Action {
-	// A pause stops new failovers, never one under way.
-	handsOff := v.paused() == api.ScopeAll && v.Record.Failover == nil
+	// A pause stops new failovers, never one under way; nor a restore that has closed the cluster to clients.
+	closed := !v.Record.Born && v.Record.Lineage.Predecessor != ""
+	handsOff := v.paused() == api.ScopeAll && v.Record.Failover == nil && !closed
 	switch {
 	case v.stale():
 		return first(v, restore, force, scale)

@@ -52,9 +52,10 @@ func (v View) windowOpens() time.Time { return window.Opens(v.Accepted.Spec.Main
 func (v View) leads(pod Pod) bool { return pod.Report != nil && pod.Report.ID == v.Record.Primary.ID }
 
 // spares says that every other instance serves and votes, so that the cluster can do without this one.
+// Nor may it be the last that has WAL which the archive waits for.
 func (v View) spares(pod Pod) bool {
 	disturbed := slices.ContainsFunc(v.Pods, func(p Pod) bool {
-		return p.Name != pod.Name && (p.Terminating || !p.Ready || p.Role == "" || v.role(p) == "" || !v.Record.Votes(p.Report.ID))
+		return p.Name != pod.Name && (p.Terminating || !p.Ready || p.Role == "" || v.role(p) == "" || !v.Record.Votes(p.Report.ID) || p.Report.Short)
 	})
 	return v.confirmed() && v.Record.Failover == nil && len(v.Pods) == v.instances() && !disturbed
 }
@@ -80,7 +81,8 @@ func replaceBroken(v View) Action {
 	}
 	for _, pod := range v.Pods {
 		broken := pod.Stuck || pod.failing() && !pod.Report.Running && v.Now.Sub(pod.Unready) >= startPatience
-		if pod.Outdated && broken && !pod.Ready && !pod.Terminating {
+		unfit := !v.Record.Exists() && pod.Report != nil && pod.Report.Edition == 0 && pod.Report.Data == member.Blank
+		if pod.Outdated && (broken || unfit) && !pod.Ready && !pod.Terminating {
 			return Restart{Pod: pod.Name, Why: "it does not run, and its spec has changed"}
 		}
 	}

@@ -122,3 +122,15 @@ func (s *Self) Awaited() bool {
 func (s *Self) Commits() bool {
 	return s.Record.Leads(s.ID) && s.Server.Running && s.Server.Confirmed.Term == s.Record.Term
 }
+
+// Flowing says that the term's primary runs and that its commits go through, so that its WAL can be archived.
+func (s *Self) Flowing(now time.Time) bool {
+	primary, _ := s.Source()
+	if s.Record.Leads(s.ID) {
+		primary = s.Report(now)
+	}
+	lead := primary.Lead
+	return lead != nil && lead.Confirmed.Term == s.Record.Term && s.Record.Count(func(m record.Member) bool {
+		return m.ID == primary.ID || lead.Standbys[m.ID].Acknowledges()
+	}) >= s.Record.Copies
+}

@@ -59,6 +59,8 @@ type Report struct {
 	Problem        string     `json:"problem,omitempty"`
 	Refusal        string     `json:"refusal,omitempty"`
 
+	// Short says that a standby lacks WAL which is not archived yet, as after a clone while the store is down.
+	Short   bool    `json:"short,omitempty"`
 	Work    Work    `json:"work,omitzero"`
 	Archive Archive `json:"archive,omitzero"`
 
@@ -123,7 +125,7 @@ func (s *Self) Report(now time.Time) Report {
 		Gated:          s.Record.Leads(s.ID) && s.Server.Writes == s.Record.Term,
 		Lowers:         s.Server.Config.Local.Floors != "",
 		PendingRestart: s.Server.PendingRestart, Redo: s.Server.Redo,
-		Edition: Edition, Work: s.work(), Archive: s.Archive,
+		Edition: Edition, Short: s.Server.Short, Work: s.work(), Archive: s.Archive,
 	}
 	if s.foreign() {
 		r.Data = Foreign

@@ -121,6 +121,8 @@ type Server struct {
 	PendingRestart bool
 	// Unassessed says that PendingRestart has not been read since the tuning changed.
 	Unassessed bool
+	// Short says that it lacks WAL which is not archived yet.
+	Short bool
 	// Redo is where its latest checkpoint or restartpoint begins.
 	Redo record.LSN
 

@@ -1,6 +1,10 @@
 package member
 
-import "time"
+import (
+	"time"
+
+	"github.com/pgkeel/pgkeel/heal/record"
+)
 
 // Source is the report of the term's primary, if that is heard and running.
 func (s *Self) Source() (Report, bool) {
@@ -54,8 +58,15 @@ func (s *Self) repair(kind Kind, config Config, why string) Step {
 	return Step{Kind: kind, Config: config, Why: why}
 }
 
-// PrefersBackup says that a new copy of the data is better taken from the archive than from the primary.
+// PrefersBackup says that a new copy of the data is better taken from the archive than from the primary. It is not
+// while commits wait for this member: they must never wait for a store.
 func (s *Self) PrefersBackup() bool {
-	archive := s.Archiving()
-	return !s.Fetched && archive.Surveyed && !archive.Baseless && archive.Failing == ""
+	primary, up := s.Source()
+	if archive := primary.Archive; !up || s.Fetched || !archive.Surveyed || archive.Baseless || archive.Failing != "" {
+		return false
+	}
+	copies := s.Record.Without(s.ID).Count(func(m record.Member) bool {
+		return m.ID == primary.ID || primary.Lead.Standbys[m.ID].Acknowledges()
+	})
+	return copies >= s.Record.Copies
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pgkeel/pgkeel/heal/pgfile"
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/policy/pki"
@@ -178,19 +179,14 @@ func (c Config) hba() string {
 }
 
 // settings is the text of the configuration file, for a server whose primary has that control file.
-func (i *Instance) settings(c Config, control Control) []byte {
+func (i *Instance) settings(c Config, control pgfile.Control) []byte {
 	settings := i.memory()
 	maps.Copy(settings, c.tunable())
 	for name, floor := range c.floors(control) {
 		settings[name] = strconv.Itoa(floor)
 	}
 	maps.Copy(settings, i.fixed(c))
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `''`, "\n", `\n`, "\r", `\r`)
-	var text []byte
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		text = fmt.Appendf(text, "%s = '%s'\n", name, quote.Replace(settings[name]))
-	}
-	return text
+	return pgfile.Conf(settings)
 }
 
 // Prepare inspects the programs, and writes the files that do not change.
@@ -201,7 +197,7 @@ func (i *Instance) Prepare(ctx context.Context) error {
 	return i.write(identFile, nil)
 }
 
-func (i *Instance) configure(c Config, control Control) error {
+func (i *Instance) configure(c Config, control pgfile.Control) error {
 	if c.Upstream != nil {
 		if err := i.lendKey(c.Upstream.Term); err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pgkeel/pgkeel/heal/pgfile"
 	"github.com/pgkeel/pgkeel/heal/wal"
 	"github.com/pgkeel/pgkeel/policy/names"
 )
@@ -60,28 +61,18 @@ func (i *Instance) Present() (data, wal bool, err error) {
 	return data, wal, err
 }
 
-// Control is the control file, by the labels of pg_controldata.
-type Control map[string]string
-
-// SystemID identifies the initdb that the data comes from.
-func (c Control) SystemID() string { return c["Database system identifier"] }
-
 // ErrDamaged says that a file is unreadable without which PostgreSQL cannot start.
 var ErrDamaged = errors.New("the data directory is damaged")
 
 // Control reads the control file.
-func (i *Instance) Control(ctx context.Context) (Control, error) {
+func (i *Instance) Control(ctx context.Context) (pgfile.Control, error) {
 	output, err := i.run(ctx, "", "pg_controldata", i.Data)
-	if err == nil && strings.Contains(strings.ToLower(output), "warning") {
-		err = errors.New("the control file fails its checksum") // it prints the garbage all the same
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	control := Control{}
-	for line := range strings.Lines(output) {
-		label, value, _ := strings.Cut(line, ":")
-		control[label] = strings.TrimSpace(value)
+	control, sound := pgfile.ParseControl(output)
+	if !sound {
+		return nil, fmt.Errorf("%w: the control file fails its checksum", ErrDamaged)
 	}
 	return control, nil
 }

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/pgkeel/pgkeel/heal/pgfile"
 )
 
 const (
@@ -49,7 +51,7 @@ type Server struct {
 
 	mu        sync.Mutex
 	testimony Testimony
-	control   Control // as last read, for the primary's limits
+	control   pgfile.Control // as last read, for the primary's limits
 }
 
 // Start starts a server and returns once that can be signalled. No earlier one may be left.

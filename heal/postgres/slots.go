@@ -57,3 +57,10 @@ func (s *Session) YieldSlots(ctx context.Context) error {
 	return s.exec(ctx, `select pg_drop_replication_slot(slot_name) from pg_replication_slots s
 		where pg_is_in_recovery() and not active and to_jsonb(s) @> '{"failover": true, "synced": false}'`)
 }
+
+// SlotStart is where the WAL that a slot keeps begins, or zero.
+func (s *Session) SlotStart(ctx context.Context, slot string) (record.LSN, error) {
+	start, err := row[struct{ LSN record.LSN }](ctx, s,
+		`select coalesce(min(restart_lsn - '0/0'), 0)::bigint from pg_replication_slots where slot_name = $1`, slot)
+	return start.LSN, err
+}

@@ -40,7 +40,7 @@ func (r Record) WithJob(job *Job) Record {
 	return r
 }
 
-// Attempt is how the latest backup ended.
+// Attempt is how the latest job ended that nobody asked for, and that is tried again if it fails.
 type Attempt struct {
 	Ended time.Time `json:"ended"`
 	// Failures counts those in a row, and Why is the cause of the last.
