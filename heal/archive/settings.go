@@ -11,21 +11,15 @@ import (
 	"strings"
 
 	"github.com/pgkeel/pgkeel/heal/archiver"
+	"github.com/pgkeel/pgkeel/heal/pgfile"
 	"github.com/pgkeel/pgkeel/heal/scratch"
 )
 
-// dataParameters are those that the data or its WAL can depend on, each with its label in the control file if it
-// has one.
-var dataParameters = map[string]string{
-	"wal_level":                      "wal_level setting",
-	"track_commit_timestamp":         "track_commit_timestamp setting",
-	"max_prepared_transactions":      "max_prepared_xacts setting",
-	"max_locks_per_transaction":      "max_locks_per_xact setting",
-	"max_connections":                "max_connections setting",
-	"max_worker_processes":           "max_worker_processes setting",
-	"max_replication_slots":          "",
-	"max_active_replication_origins": "",
-	"shared_preload_libraries":       "", // one may bring WAL records of its own
+// dataParameters are those that the data or its WAL can depend on.
+var dataParameters = []string{
+	"wal_level", "track_commit_timestamp", "max_prepared_transactions", "max_locks_per_transaction", "max_connections",
+	"max_worker_processes", "max_replication_slots", "max_active_replication_origins",
+	"shared_preload_libraries", // one may bring WAL records of its own
 }
 
 // dataSettings takes each from the user's parameters, or else from the control file.
@@ -35,13 +29,13 @@ func (a *Archive) dataSettings(ctx context.Context, job archiver.RestoreJob) (ma
 		return nil, err
 	}
 	settings := map[string]string{}
-	for name, label := range dataParameters {
-		if label != "" {
-			settings[name] = control[label]
+	for _, name := range dataParameters {
+		if value := control.Setting(name); value != "" {
+			settings[name] = value
 		}
 	}
 	for name, value := range job.Parameters {
-		if _, matters := dataParameters[strings.ToLower(name)]; matters {
+		if slices.Contains(dataParameters, strings.ToLower(name)) {
 			settings[strings.ToLower(name)] = value
 		}
 	}
@@ -91,11 +85,7 @@ func (a *Archive) makePlain(ctx context.Context, job archiver.RestoreJob) error 
 	if err != nil {
 		return err
 	}
-	text := plainHeader
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `''`, "\n", `\n`, "\r", `\r`)
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		text += fmt.Sprintf("%s = '%s'\n", name, quote.Replace(settings[name]))
-	}
+	text := plainHeader + string(pgfile.Conf(settings))
 	write := func(name, content string) error {
 		return os.WriteFile(filepath.Join(job.Data, name), []byte(content), 0o600)
 	}

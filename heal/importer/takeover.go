@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgkeel/pgkeel/heal/catalog"
+	"github.com/pgkeel/pgkeel/heal/pgfile"
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/heal/scratch"
 	"github.com/pgkeel/pgkeel/heal/wal"
@@ -19,7 +20,7 @@ import (
 	"github.com/pgkeel/pgkeel/policy/origin"
 )
 
-func segmentSize(control scratch.Control) int {
+func segmentSize(control pgfile.Control) int {
 	size, _ := strconv.Atoi(control["Bytes per WAL segment"]) // pg_controldata prints a number
 	return size
 }

@@ -7,9 +7,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pgkeel/pgkeel/heal/pgfile"
 )
 
 const (
@@ -20,37 +21,20 @@ const (
 	pidFile    = "postmaster.pid"
 )
 
-// limits are the parameters that must not be lower in recovery than they were when the WAL was written, each with
-// its label in the control file. If the WAL raises one, recovery pauses until the next start, which picks it up.
-var limits = map[string]string{
-	"max_connections":           "max_connections setting",
-	"max_worker_processes":      "max_worker_processes setting",
-	"max_wal_senders":           "max_wal_senders setting",
-	"max_prepared_transactions": "max_prepared_xacts setting",
-	"max_locks_per_transaction": "max_locks_per_xact setting",
-}
-
-// Control is a control file, by the labels of pg_controldata.
-type Control map[string]string
-
 // ReadControl reads a data directory's control file.
-func ReadControl(ctx context.Context, bin, data string) (Control, error) {
+func ReadControl(ctx context.Context, bin, data string) (pgfile.Control, error) {
 	output, err := Command(ctx, bin, "pg_controldata", "--pgdata", data).CombinedOutput()
 	if err != nil {
 		return nil, fmt.Errorf("pg_controldata: %w: %s", err, strings.TrimSpace(string(output)))
 	}
-	if strings.Contains(strings.ToLower(string(output)), "warning") { // it prints the garbage all the same
+	control, sound := pgfile.ParseControl(string(output))
+	if !sound {
 		return nil, errors.New("the control file is damaged, or of another major version than the programs")
-	}
-	control := Control{}
-	for line := range strings.Lines(string(output)) {
-		label, value, _ := strings.Cut(line, ":")
-		control[label] = strings.TrimSpace(value)
 	}
 	return control, nil
 }
 
-func (s *Server) settings(control Control) map[string]string {
+func (s *Server) settings(control pgfile.Control) map[string]string {
 	settings := map[string]string{
 		"shared_buffers":            "32MB",
 		"huge_pages":                "off",
@@ -63,8 +47,9 @@ func (s *Server) settings(control Control) map[string]string {
 		"max_replication_slots":           "100",
 	}
 	maps.Copy(settings, s.options.Settings)
-	for name, label := range limits {
-		floor, _ := strconv.Atoi(control[label]) // pg_controldata prints a number
+	// If the WAL raises a limit, recovery pauses until the next start, which picks it up.
+	for _, name := range pgfile.Limits {
+		floor, _ := strconv.Atoi(control.Setting(name)) // pg_controldata prints a number
 		if given, err := strconv.Atoi(settings[name]); err != nil || given < floor {
 			settings[name] = strconv.Itoa(floor)
 		}
@@ -89,15 +74,9 @@ func (s *Server) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	settings := s.settings(control)
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `''`, "\n", `\n`, "\r", `\r`)
-	var text []byte
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		text = fmt.Appendf(text, "%s = '%s'\n", name, quote.Replace(settings[name]))
-	}
 	in := func(file string) string { return filepath.Join(s.options.Data, file) }
 	err = errors.Join(
-		os.WriteFile(filepath.Join(s.dir, configFile), text, 0o600),
+		os.WriteFile(filepath.Join(s.dir, configFile), pgfile.Conf(s.settings(control)), 0o600),
 		// Only this user can enter the socket's directory.
 		os.WriteFile(filepath.Join(s.dir, hbaFile), []byte("local all all trust\nlocal replication all trust\n"), 0o600),
 		os.WriteFile(filepath.Join(s.dir, identFile), nil, 0o600),
