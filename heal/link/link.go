@@ -157,3 +157,12 @@ func (e *End[In]) lose() {
 		e.Hear(nil)
 	}
 }
+
+// ListenUntil opens a listener that closes when the context ends.
+func ListenUntil(ctx context.Context, network, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, network, address)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = listener.Close() })
+	}
+	return listener, err
+}

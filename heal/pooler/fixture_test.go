@@ -284,7 +284,7 @@ func (i *server) sql(statements ...string) {
 }
 
 func (i *server) attend(credentials *tls.Config) {
-	listener := got(listenUntil(i.site.ctx, "tcp", net.JoinHostPort(i.address, fmt.Sprint(i.site.Ports.Desk))))(i.site.T)
+	listener := got(link.ListenUntil(i.site.ctx, "tcp", net.JoinHostPort(i.address, fmt.Sprint(i.site.Ports.Desk))))(i.site.T)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go func() { _ = i.Attend(i.site.ctx, conn, credentials, func() time.Duration { return patience }) }()

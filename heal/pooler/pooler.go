@@ -192,7 +192,7 @@ func (p *pooler) serveRelay(ctx context.Context) error {
 	if err := errors.Join(os.RemoveAll(socket), os.MkdirAll(p.path(relayDir), 0o700)); err != nil {
 		return err
 	}
-	listener, err := listenUntil(ctx, "unix", socket)
+	listener, err := link.ListenUntil(ctx, "unix", socket)
 	if err == nil {
 		go (&relay{gate: p.gate, port: p.Ports.Postgres, verify: p.verifying.Load, grace: refusalGrace}).serve(ctx, listener)
 	}
@@ -200,7 +200,7 @@ func (p *pooler) serveRelay(ctx context.Context) error {
 }
 
 func (p *pooler) serveProbe(ctx context.Context) error {
-	listener, err := listenUntil(ctx, "tcp", net.JoinHostPort(strings.TrimPrefix(p.Listen, "*"), strconv.Itoa(p.Ports.Probe)))
+	listener, err := link.ListenUntil(ctx, "tcp", net.JoinHostPort(strings.TrimPrefix(p.Listen, "*"), strconv.Itoa(p.Ports.Probe)))
 	if err != nil {
 		return err
 	}
@@ -213,12 +213,4 @@ func (p *pooler) serveProbe(ctx context.Context) error {
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
 	go func() { _ = server.Serve(listener) }() // the kubelet notices if it ends
 	return nil
-}
-
-func listenUntil(ctx context.Context, network, address string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, network, address)
-	if err == nil {
-		context.AfterFunc(ctx, func() { _ = listener.Close() })
-	}
-	return listener, err
 }
