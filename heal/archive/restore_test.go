@@ -349,12 +349,15 @@ func TestACancelledRestoreLeavesNoServer(t *testing.T) {
 	var postmaster string
 	_, err := s.Restore(ctx, archiver.RestoreJob{Data: data}, func(p archiver.Progress) {
 		if p.Phase == archiver.Replaying && ctx.Err() == nil {
-			pid, _ := os.ReadFile(filepath.Join(data, "postmaster.pid")) // a quick restore may be over
+			pid, _ := os.ReadFile(filepath.Join(data, "postmaster.pid")) // a missing one fails the test below
 			postmaster, _, _ = strings.Cut(string(pid), "\n")
 			cancel()
 		}
 	})
 	fails(t, err, context.Canceled)
+	if postmaster == "" {
+		t.Fatal("postmaster.pid named no server during replay")
+	}
 	eventually(t, "the postmaster is gone", func() bool {
 		command, _ := os.ReadFile("/proc/" + postmaster + "/cmdline")
 		return !strings.Contains(string(command), "postgres")

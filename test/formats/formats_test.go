@@ -1,6 +1,8 @@
 // Package formats opens what earlier releases stored. Each folder of testdata comes from one release, by
 //
 //	make routine ARGS='-only upgrade -from REVISION -fixtures test/formats/testdata/REVISION'
+//
+// testdata/keyring1.json is made up, with every field of the keyring's first format.
 package formats
 
 import (
@@ -20,6 +22,7 @@ import (
 	"github.com/pgkeel/pgkeel/heal/record"
 	"github.com/pgkeel/pgkeel/heal/volume"
 	"github.com/pgkeel/pgkeel/policy/api"
+	"github.com/pgkeel/pgkeel/policy/keyring"
 	"github.com/pgkeel/pgkeel/policy/names"
 	"github.com/pgkeel/pgkeel/sync/accept"
 	"github.com/pgkeel/pgkeel/sync/status"
@@ -87,11 +90,20 @@ func TestMemberFile(t *testing.T) {
 	})
 }
 
+func TestKeyring(t *testing.T) {
+	stored := read(t, "testdata", "keyring1.json")
+	ring, err := keyring.Parse(stored)
+	must(t, err)
+	expectWhole(t, stored, ring)
+}
+
 func eachRelease(t *testing.T, test func(t *testing.T, dir string)) {
 	releases, err := os.ReadDir("testdata")
 	must(t, err)
 	for _, release := range releases {
-		t.Run(release.Name(), func(t *testing.T) { test(t, filepath.Join("testdata", release.Name())) })
+		if release.IsDir() {
+			t.Run(release.Name(), func(t *testing.T) { test(t, filepath.Join("testdata", release.Name())) })
+		}
 	}
 }
 
