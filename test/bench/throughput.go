@@ -111,7 +111,9 @@ func loadOf(s *rig.Scene, d door) (load *pgbench) {
 }
 
 func startBare(s *rig.Scene) (d door) {
-	s.OnLift(func() { s.Kubectl("delete", "pod,pvc,service", "bare", "--namespace", rig.Namespace, "--ignore-not-found") })
+	s.OnLift(func() {
+		s.Kubectl("delete", "pod,pvc,service", "bare", "--namespace", rig.Namespace, "--ignore-not-found")
+	})
 	s.Do(func() error {
 		settings, unread := s.Cluster.Superuser(s.Ctx, s.Primary, ownSettings)
 		claim, unclaimed := s.Rig.Kube.CoreV1().PersistentVolumeClaims(rig.Namespace).Get(s.Ctx, names.Claim(s.Primary.Name), metav1.GetOptions{})

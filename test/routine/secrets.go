@@ -25,7 +25,7 @@ import (
 
 // These scenarios change passwords and certificates under a cluster that must not notice.
 var _ = register([]Scenario{
-	{Name: "rotation", spec: "instances: 2", play: (*scene).rotatePasswords},
+	{Name: "rotation", Quick: true, spec: "instances: 2", play: (*scene).rotatePasswords},
 	{Name: "host-names", spec: "instances: 2", images: []string{image.PgBouncer}, play: (*scene).verifyEveryName},
 	{Name: "renewal", spec: "instances: 2", play: (*scene).renewCertificates},
 	{Name: "leaked-authority", spec: "instances: 2", play: (*scene).replaceAuthority},
