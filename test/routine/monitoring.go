@@ -76,6 +76,10 @@ func (s *scene) scrapeThroughTrouble() {
 		text, err := s.Rig.Scrape(s.Ctx, s.Primary, names.MetricsPort)
 		return errors.Join(err, unless(regexp.MustCompile(`\npgkeel_pg_up\S+ 0\n`).MatchString(text), "a frozen PostgreSQL is scraped as %s", text))
 	})
+	// A frozen postmaster is soon killed and started again. With its agent frozen too, the outage lasts until it is seen.
+	s.Signal(frozen, syscall.SIGCONT)
+	s.AwaitCommit()
+	frozen = s.Freeze(s.Primary, rig.Everything)
 	w.sees(`pgkeel_cluster_phase{@, phase="Unavailable"}`)
 	s.Signal(frozen, syscall.SIGCONT)
 	resume()
