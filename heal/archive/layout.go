@@ -85,7 +85,8 @@ type head struct {
 	Format  int            `json:"format"`
 	History record.History `json:"history"`
 	// Runs are oldest first, with a hole between any two. In a life with a parent the first begins at the fork's segment.
-	Runs    []run     `json:"runs"`
+	Runs []run `json:"runs"`
+	// Written is when a running primary last wrote it.
 	Written time.Time `json:"written"`
 	// Closed says that the primary had stopped.
 	Closed bool `json:"closed,omitempty"`

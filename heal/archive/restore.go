@@ -41,7 +41,7 @@ func (a *Archive) Restore(ctx context.Context, job archiver.RestoreJob, progress
 	if err != nil {
 		return archiver.Restored{}, err
 	}
-	fork := record.Position{Timeline: s.aimed.Timeline, LSN: s.scanner.End}
+	fork := record.Position{Timeline: s.aimed.Timeline, LSN: s.end}
 	restored := archiver.Restored{
 		SystemID: r.life.Life.SystemID, History: history, Parent: archiver.Parent{Life: r.life.Life, Fork: fork},
 		Backup: r.backup.Backup, LastCommit: s.lastCommit,
@@ -150,8 +150,8 @@ func (r *replay) promote(ctx context.Context, job archiver.RestoreJob) (history 
 	if history, err = s.dir.History(timeline); err != nil {
 		return history, err
 	}
-	if history.Begin() != s.scanner.End {
-		return history, archiver.ErrDamaged.Errorf("replay ended at %s, and should have at %s", history.Begin(), s.scanner.End)
+	if history.Begin() != s.end {
+		return history, archiver.ErrDamaged.Errorf("replay ended at %s, and should have at %s", history.Begin(), s.end)
 	}
 	if !job.Plain {
 		_, err = session.Exec(ctx, `select pg_create_physical_replication_slot($1, true)`, archiver.Slot)

@@ -51,7 +51,7 @@ func (s *shipper) announce(ctx context.Context, known record.Term) error {
 	history := s.head.History
 	if history.Timeline > known {
 		first := s.head
-		first.Written = time.Now().UTC()
+		first.Written = s.now().UTC()
 		if err := s.write(ctx, s.folder.head(history.Timeline), first); err != nil {
 			return err
 		}

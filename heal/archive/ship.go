@@ -33,10 +33,12 @@ type shipper struct {
 	scanner  wal.Scanner // has seen the WAL up to the head
 	status   archiver.Status
 	looked   time.Time // for a backup after a hole
+	// now dates the head.
+	now func() time.Time
 }
 
 func (a *Archive) shipper(source archiver.Source) *shipper {
-	return &shipper{Archive: a, source: source, folder: folderOf(source.Life), dir: wal.Dir(filepath.Join(source.Data, "pg_wal"))}
+	return &shipper{Archive: a, source: source, folder: folderOf(source.Life), dir: wal.Dir(filepath.Join(source.Data, "pg_wal")), now: time.Now}
 }
 
 // Ship archives WAL as far as it is fed, and reports each change of status, until the context ends.
@@ -83,6 +85,7 @@ func (a *Archive) Drain(ctx context.Context, source archiver.Source, feed archiv
 			return nil
 		}
 	}
+	s.now = func() time.Time { return found.Written } // however late this is, the life has not run since
 	for !s.head.Closed {
 		if err := s.step(ctx, feed, true); err != nil {
 			return err
@@ -117,7 +120,7 @@ func (s *shipper) step(ctx context.Context, feed archiver.Feed, closing bool) er
 		s.head.last().reach(s.firstUnshipped(feed))
 		s.head.Closed = closing
 	}
-	s.head.Written = time.Now().UTC()
+	s.head.Written = s.now().UTC()
 	if err := s.write(ctx, s.folder.head(feed.History.Timeline), s.head); err != nil {
 		return err
 	}
@@ -161,9 +164,9 @@ func (s *shipper) next(uploads uploads, end record.LSN) error {
 	var points []string
 	var latest time.Time
 	_, err := s.scanner.Scan(segment.Start, content[:size], func(mark wal.Mark) bool {
-		if mark.Point != nil {
+		if mark.Kind == wal.Point {
 			position := fmt.Sprintf(pointLayout, wal.Through(history, mark.End).Timeline, uint64(mark.End))
-			points = append(points, path.Join(s.folder.points(*mark.Point), position))
+			points = append(points, path.Join(s.folder.points(mark.Name), position))
 		}
 		if mark.Time.After(latest) {
 			latest = mark.Time
@@ -229,7 +232,7 @@ func (s *shipper) firstUnshipped(feed archiver.Feed) time.Time {
 	}
 	_, err := scanner.Scan(at, content, func(mark wal.Mark) bool {
 		inherited := s.manifest.Parent != nil && mark.End <= s.manifest.Parent.Fork.LSN
-		if !inherited && !mark.Time.After(until) {
+		if !inherited && mark.Kind != wal.Tablespace && !mark.Time.After(until) {
 			until = mark.Time.Add(-time.Microsecond)
 		}
 		return true

@@ -114,7 +114,7 @@ func (k Kind) Error() string { return string(k) }
 const (
 	// ErrRefused says that no backup leads to the target. Nothing was fetched or written.
 	ErrRefused Kind = "refused"
-	// ErrDamaged says that a file in the archive is missing, damaged, or encrypted for another key.
+	// ErrDamaged says that a file in the archive is missing, damaged, encrypted for another key, or unsafe to replay.
 	ErrDamaged Kind = "damaged"
 )
 

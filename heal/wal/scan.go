@@ -12,20 +12,25 @@ import (
 	"github.com/pgkeel/pgkeel/heal/record"
 )
 
-// The records that carry a time, and the headers that may stand before their data (xact.h, pg_control.h, xlogrecord.h).
+// The records that are marks, and the headers that may stand before their data (xact.h, pg_control.h, xlogrecord.h).
 const (
-	managerXLOG, managerTransaction = 0, 1
+	managerXLOG, managerTransaction, managerTablespace = 0, 1, 5
 
 	xlogRestorePoint   = 0x70
 	xactOperation      = 0x70 // a mask
 	xactCommit         = 0x00
+	xactPrepare        = 0x10
 	xactCommitPrepared = 0x30
+	xactAbortPrepared  = 0x40
+	tablespaceCreate   = 0x00
 
 	blockTopXID   = 252
 	blockOrigin   = 253
 	blockLongData = 254
 
 	pointName = 64
+	// preparedAt and tablespacePath are offsets in their records' data.
+	preparedAt, tablespacePath = 16, 4
 	// epoch is the year 2000, from which PostgreSQL counts microseconds.
 	epoch = 946_684_800_000_000
 )
@@ -33,13 +38,29 @@ const (
 // ErrInvalid says that bytes are not the WAL that belongs in their place.
 var ErrInvalid = errors.New("invalid WAL")
 
-// Mark is a record that a restore can aim at: a commit, or a restore point.
+// Mark is a record that matters to a restore.
 type Mark struct {
+	Kind Kind
+	// Time is zero for a Tablespace.
 	Time time.Time
-	// Point is the name of a restore point, and nil for a commit.
-	Point *string
-	End   record.LSN
+	// Name is that of a Point.
+	Name string
+	End  record.LSN
 }
+
+// Kind says what a Mark is.
+type Kind int
+
+const (
+	// Commit is that of any transaction.
+	Commit Kind = iota
+	// Point is a restore point.
+	Point
+	// TwoPhase prepares a transaction, or rolls a prepared one back.
+	TwoPhase
+	// Tablespace creates one outside the data directory.
+	Tablespace
+)
 
 // Scanner checks a run of segments that it is shown one after another, and finds their marks. Its zero value starts
 // at any segment, and a copy goes on from where the original was.
@@ -135,12 +156,27 @@ func (s *Scanner) intact() bool {
 }
 
 func (s *Scanner) mark(end record.LSN) (Mark, bool) {
-	info, manager := s.head[16], s.head[17]
-	point := manager == managerXLOG && info&0xF0 == xlogRestorePoint
-	commit := manager == managerTransaction && (info&xactOperation == xactCommit || info&xactOperation == xactCommitPrepared)
-	if !point && !commit {
-		return Mark{}, false
+	switch info, manager := s.head[16]&0xF0, s.head[17]; {
+	case manager == managerXLOG && info == xlogRestorePoint:
+		name, _, _ := bytes.Cut(s.data()[8:][:pointName], []byte{0})
+		return Mark{Kind: Point, Time: timestamp(s.data()), Name: string(name), End: end}, true
+	case manager == managerTablespace && info == tablespaceCreate:
+		return Mark{Kind: Tablespace, End: end}, s.data()[tablespacePath] != 0
+	case manager == managerTransaction:
+		switch info & xactOperation {
+		case xactCommit, xactCommitPrepared:
+			return Mark{Kind: Commit, Time: timestamp(s.data()), End: end}, true
+		case xactAbortPrepared:
+			return Mark{Kind: TwoPhase, Time: timestamp(s.data()), End: end}, true
+		case xactPrepare:
+			return Mark{Kind: TwoPhase, Time: timestamp(s.data()[preparedAt:]), End: end}, true
+		}
 	}
+	return Mark{}, false
+}
+
+// data is the beginning of the data in a record that refers to no block.
+func (s *Scanner) data() []byte {
 	data := s.head[recordHeader:]
 	if data[0] == blockOrigin {
 		data = data[3:]
@@ -151,11 +187,9 @@ func (s *Scanner) mark(end record.LSN) (Mark, bool) {
 	if data[0] == blockLongData {
 		data = data[3:] // its length takes four bytes, and that of short data one
 	}
-	data = data[2:]
-	mark := Mark{Time: time.UnixMicro(epoch + int64(binary.NativeEndian.Uint64(data))).UTC(), End: end}
-	if point {
-		name, _, _ := bytes.Cut(data[8:][:pointName], []byte{0})
-		mark.Point = new(string(name))
-	}
-	return mark, true
+	return data[2:]
+}
+
+func timestamp(data []byte) time.Time {
+	return time.UnixMicro(epoch + int64(binary.NativeEndian.Uint64(data))).UTC()
 }
