@@ -37,11 +37,15 @@ type catalog []*life
 // Survey lists what the bucket holds under the cluster's name.
 func (a *Archive) Survey(ctx context.Context) (archiver.Survey, error) {
 	lives, err := a.catalog(ctx)
+	return lives.survey(), err
+}
+
+func (c catalog) survey() archiver.Survey {
 	survey := archiver.Survey{Lives: []archiver.Life{}}
-	for _, l := range lives {
+	for _, l := range c {
 		survey.Lives = append(survey.Lives, l.summary())
 	}
-	return survey, err
+	return survey
 }
 
 func (a *Archive) catalog(ctx context.Context) (catalog, error) {
@@ -125,7 +129,7 @@ func (a *Archive) readSoundHead(ctx context.Context, f folder, h *head) error {
 	if err == nil {
 		err = a.readHead(ctx, f, h)
 	}
-	if err != nil || h.Format == 0 {
+	if err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -134,7 +138,19 @@ func (a *Archive) readSoundHead(ctx context.Context, f folder, h *head) error {
 			return archiver.ErrDamaged.Errorf("in the archive, %s is missing", f.head(record.Term(timeline)))
 		}
 	}
-	return nil
+	if h.Format > 0 || len(names) == 0 {
+		return nil
+	}
+	// The first timeline has no history file, and some stores go on listing a folder that has been emptied.
+	var shipped bool
+	err = a.store.Walk(ctx, f.key(walFolder), func(key string) bool {
+		shipped = path.Ext(key) == ".zst"
+		return !shipped
+	})
+	if shipped {
+		return archiver.ErrDamaged.Errorf("in the archive, %s is missing", f.head(1))
+	}
+	return err
 }
 
 // readHead leaves the head as it is if there is none.
@@ -160,9 +176,14 @@ func (a *Archive) readBackups(ctx context.Context, l *life) error {
 	group.SetLimit(smallWidth)
 	for i, name := range names {
 		l.backups[i].folder = l.folder
-		// It may be pruned meanwhile.
 		group.Go(func() error {
-			return optional(a.read(ctx, l.folder.backup(strings.TrimSuffix(name, ".json")), &l.backups[i]))
+			id := strings.TrimSuffix(name, ".json")
+			err := a.read(ctx, l.folder.backup(id), &l.backups[i])
+			// The ID names the folder that pruning deletes.
+			if err == nil && (l.backups[i].ID != id || strings.Trim(id, ".") == "") {
+				return archiver.ErrDamaged.Errorf("%s in the archive is damaged: it has the ID %q", l.folder.backup(id), l.backups[i].ID)
+			}
+			return optional(err) // it may be pruned meanwhile
 		})
 	}
 	err = group.Wait()

@@ -362,7 +362,7 @@ func (s *site) restore(job archiver.RestoreJob) *instance {
 // expect restores a target only to look at its rows.
 func (s *site) expect(target bucket.Target, rows string) {
 	s.t.Helper()
-	i := s.restore(archiver.RestoreJob{Target: target})
+	i := s.restore(archiver.RestoreJob{Target: target, NoWait: target.Point != ""}) // which would take a heartbeat
 	i.holds(rows)
 	i.Kill()
 	must(s.t, os.RemoveAll(i.source.Data))

@@ -25,18 +25,26 @@ type route struct {
 // errNotYet goes with the refusal of a target that may lie in WAL that is still to be shipped.
 var errNotYet = errors.New("not archived yet")
 
-// plan finds the route, and waits for a running primary to ship a target of a moment ago.
+// plan finds the route, and waits for a running primary to ship a target of a moment ago. It does so for any restore
+// point, whose name may have been used again.
 func (a *Archive) plan(ctx context.Context, job archiver.RestoreJob, progress func(archiver.Progress)) (route, error) {
 	for asked, told := time.Now(), false; ; told = true {
 		r, err := a.route(ctx, job)
-		if !errors.Is(err, errNotYet) {
+		if unsure := errors.Is(err, errNotYet) || err == nil && job.Target.Point != ""; !unsure {
 			return r, err
 		}
 		h := r.life.head
 		shipping := !h.Closed && time.Since(h.Written) < 3*a.pace.heartbeat
-		if job.NoWait || !shipping || h.last().Until.After(asked) || job.Target.Time.After(asked.Add(clockSkew)) || time.Since(asked) > a.pace.lag {
-			refusal, _ := errors.AsType[*archiver.Failure](err)
+		final := job.NoWait || !shipping || h.last().Until.After(asked) || job.Target.Time.After(asked.Add(clockSkew))
+		switch refusal, refused := errors.AsType[*archiver.Failure](err); {
+		case !final && time.Since(asked) <= a.pace.lag:
+		case refused:
 			return r, refusal
+		case final:
+			return r, nil
+		default:
+			return r, archiver.ErrRefused.Errorf("archiving lags, so a later restore point %q may be yet to come; for the one at %s, restore to that LSN",
+				job.Target.Point, r.trail.to())
 		}
 		if !told {
 			progress(archiver.Progress{Phase: archiver.Awaiting})
@@ -85,20 +93,16 @@ func (a *Archive) route(ctx context.Context, job archiver.RestoreJob) (route, er
 }
 
 func (c catalog) choose(target bucket.Target) (*life, error) {
-	chosen := c[0]
+	if target.Life == "" {
+		return c.find(c.survey().At(target.Time).Life), nil
+	}
 	var names []string
 	for _, l := range c {
 		if names = append(names, l.Life.String()); l.Life.String() == target.Life {
 			return l, nil
 		}
-		if target.Time.IsZero() || !l.Began.After(target.Time) {
-			chosen = l
-		}
 	}
-	if target.Life != "" {
-		return nil, archiver.ErrRefused.Errorf("the archive has no life %q, only %s", target.Life, strings.Join(names, ", "))
-	}
-	return chosen, nil
+	return nil, archiver.ErrRefused.Errorf("the archive has no life %q, only %s", target.Life, strings.Join(names, ", "))
 }
 
 // along takes the trail from its latest backup.
@@ -173,6 +177,9 @@ func (a *Archive) toPoint(ctx context.Context, l *life, name string) (route, err
 		return l.refuse(fmt.Sprintf("there is no restore point %q", name), true)
 	}
 	if r, err := l.toLSN(last); err == nil {
+		if len(l.head.Runs) > 1 && last <= l.head.last().From {
+			return l.refuse(fmt.Sprintf("a later restore point %q may lie in a hole in the WAL; for the one at %s, restore to that LSN", name, last), true)
+		}
 		return r, nil
 	}
 	return l.refuse(fmt.Sprintf("the restore point %q, at %s, is outside the window", name, last), false)

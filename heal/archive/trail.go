@@ -112,7 +112,7 @@ func (t trail) window() archiver.Window {
 }
 
 func (l *life) summary() archiver.Life {
-	summary := archiver.Life{Life: l.Life, Began: l.Began, Major: l.Major, Parent: l.Parent}
+	summary := archiver.Life{Life: l.Life, Began: l.Began, Written: l.head.Written, Closed: l.head.Closed, Major: l.Major, Parent: l.Parent}
 	for i, t := range l.trails() {
 		if summary.Hole = i > 0 && len(t.backups) == 0; len(t.backups) > 0 {
 			summary.Windows = append(summary.Windows, t.window())

@@ -18,6 +18,9 @@ type Survey struct {
 type Life struct {
 	bucket.Life
 	Began time.Time `json:"began"`
+	// Written is when a running primary last wrote to it, and Closed says that a restore in place has ended it.
+	Written time.Time `json:"written,omitzero"`
+	Closed  bool      `json:"closed,omitempty"`
 	// Major is PostgreSQL's version.
 	Major  int     `json:"major"`
 	Parent *Parent `json:"parent,omitempty"`
@@ -77,19 +80,72 @@ const (
 	Restorable
 )
 
-// Latest is the last life that can be restored, among those that have none of the given system identifiers.
-// If they are all Unrestorable, it is the last of them.
-func (s Survey) Latest(except ...string) (latest Life, past Past) {
-	for _, life := range slices.Backward(s.Lives) {
-		switch {
-		case slices.Contains(except, life.SystemID):
-		case len(life.Windows) > 0:
-			return life, Restorable
-		case past == NoPast:
-			latest, past = life, Unrestorable
+// Latest is the life that ran last of those that can be restored and have none of the given system identifiers.
+// If they are all Unrestorable, it is one of them.
+func (s Survey) Latest(except ...string) (Life, Past) {
+	all := slices.DeleteFunc(slices.Clone(s.Lives), func(l Life) bool { return slices.Contains(except, l.SystemID) })
+	restorable := slices.DeleteFunc(slices.Clone(all), func(l Life) bool { return len(l.Windows) == 0 })
+	switch {
+	case len(restorable) > 0:
+		return Survey{restorable}.At(time.Time{}), Restorable
+	case len(all) > 0:
+		return Survey{all}.At(time.Time{}), Unrestorable
+	}
+	return Life{}, NoPast
+}
+
+// Overlap is for how long a life may seem to go on after another has taken its place: a deposed primary may still
+// write, and clocks differ. One that goes on for longer runs in another installation, as beside a recovery drill.
+const Overlap = 5 * time.Minute
+
+// At is the life that ran at a time, or last before it. The zero time stands for the end. Of two that ran side by
+// side it is the one that was there first. The survey must hold a life.
+func (s Survey) At(at time.Time) Life {
+	lives := slices.Clone(s.Lives)
+	for i, l := range lives {
+		if newest := lives[len(lives)-1].Began; l.Closed && l.Written.After(newest) && i < len(lives)-1 {
+			lives[i].Written = newest // it has a successor, whenever it learned of that
 		}
 	}
-	return latest, past
+	lives = slices.DeleteFunc(lives, func(l Life) bool { return !at.IsZero() && l.Began.After(at) })
+	if len(lives) == 0 {
+		return s.Lives[0]
+	}
+	var last time.Time
+	for _, l := range lives {
+		if l.seen().After(last) {
+			last = l.seen()
+		}
+	}
+	if !at.IsZero() && at.Before(last) {
+		last = at
+	}
+	ended := func(l Life) bool { return last.Sub(l.seen()) > Overlap }
+	chosen := heir(lives)
+	if ended(chosen) {
+		chosen = heir(slices.DeleteFunc(lives, ended))
+	}
+	chosen, _ = s.Find(chosen.Life)
+	return chosen
+}
+
+// heir follows the lives from the first, to each one that took the place of the one before.
+func heir(lives []Life) Life {
+	heir := lives[0]
+	for _, l := range lives[1:] {
+		if heir.seen().Sub(l.Began) <= Overlap {
+			heir = l
+		}
+	}
+	return heir
+}
+
+// seen is the last moment at which the life is known to have run.
+func (l Life) seen() time.Time {
+	if l.Written.Before(l.Began) {
+		return l.Began
+	}
+	return l.Written
 }
 
 // LastBackup is when the life's latest complete backup ended, or zero.
