@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -36,10 +37,11 @@ func (a *Archive) Prune(ctx context.Context, name bucket.Life, keep bucket.Keep,
 	if _, err := l.toEnd(); err != nil {
 		return l.summary(), nil
 	}
-	needs := lives.needs(l, now.Add(-reach))
+	own := l.own(now)
+	needs := lives.needs(own, reach, now)
 	// A life goes only after its ancestors, which are found through it.
 	orphan := true
-	for _, member := range slices.Backward(l.ancestry()) {
+	for _, member := range slices.Backward(own) {
 		if _, needed := needs.floors[member.folder]; orphan && !needed {
 			err = a.removeLife(ctx, member.folder)
 			member.head.Runs = nil
@@ -53,6 +55,28 @@ func (a *Archive) Prune(ctx context.Context, name bucket.Life, keep bucket.Keep,
 	return l.summary(), nil
 }
 
+// own is the life and its ancestors, short of the first that another installation ran on with, or may still be running.
+func (l *life) own(now time.Time) []*life {
+	lives := l.ancestry()
+	for i, parent := range lives[1:] {
+		h := parent.head
+		if h.Written.Sub(lives[i].Began) > archiver.Overlap || !h.Closed && now.Sub(h.Written) < archiver.Overlap {
+			return lives[:i+1]
+		}
+	}
+	return lives
+}
+
+// inheritedRetention is that of the nearest life in the ancestry that has a keep.
+func (l *life) inheritedRetention() retention {
+	for _, l := range l.ancestry() {
+		if l.retention.Keep != "" {
+			return l.retention
+		}
+	}
+	return retention{}
+}
+
 // settleKeep gives the keep that is in force. A slip in Git must not delete backups before anyone has seen it.
 func (a *Archive) settleKeep(ctx context.Context, l *life, asked bucket.Keep, now time.Time) (time.Duration, error) {
 	if asked == "" {
@@ -62,10 +86,7 @@ func (a *Archive) settleKeep(ctx context.Context, l *life, asked bucket.Keep, no
 	if err != nil {
 		return 0, fmt.Errorf("keep: %w", err)
 	}
-	var r retention
-	if i := slices.IndexFunc(l.ancestry(), func(l *life) bool { return l.retention.Keep != "" }); i >= 0 {
-		r = l.ancestry()[i].retention
-	}
+	r := l.inheritedRetention()
 	inForce, _ := r.Keep.Duration() // there is none at first
 	switch {
 	case wanted >= inForce || r.Shorter == asked && now.Sub(r.Shortened) >= respite:
@@ -86,15 +107,20 @@ type needs struct {
 	floors  map[folder]record.LSN
 }
 
-// needs leaves every life restorable to any time since the horizon, and the current one to its end.
-func (c catalog) needs(current *life, horizon time.Time) needs {
+// needs leaves every life restorable to any time within the reach, and the current one, the first of own, to its end.
+// Any other life than those may have a longer keep.
+func (c catalog) needs(own []*life, reach time.Duration, now time.Time) needs {
 	n := needs{backups: map[string]bool{}, floors: map[folder]record.LSN{}}
 	for _, l := range c {
+		horizon := now.Add(-reach)
+		if theirs, _ := cmp.Or(l.inheritedRetention().Keep, bucket.DefaultKeep).Duration(); theirs > reach && !slices.Contains(own, l) {
+			horizon = now.Add(-theirs)
+		}
 		trails := l.trails()
 		for i, t := range trails {
-			open := i == len(trails)-1 && (l == current || l.head.Written.After(horizon))
+			open := i == len(trails)-1 && (l == own[0] || l.head.Written.After(horizon))
 			if len(t.backups) > 0 && (open || !t.until.Before(horizon)) {
-				n.keep(t, horizon)
+				n.keep(l, t, horizon)
 			} else if open && len(t.pieces) > 0 { // its first backup may be under way
 				n.hold(l.folder, t.from())
 			}
@@ -103,7 +129,7 @@ func (c catalog) needs(current *life, horizon time.Time) needs {
 	return n
 }
 
-func (n needs) keep(t trail, horizon time.Time) {
+func (n needs) keep(l *life, t trail, horizon time.Time) {
 	first := 0
 	for i, b := range t.backups {
 		if !b.Ended.After(horizon) {
@@ -116,6 +142,10 @@ func (n needs) keep(t trail, horizon time.Time) {
 			if b.Start.LSN < p.to {
 				n.hold(p.life.folder, wal.Floor(b.Start.LSN))
 			}
+		}
+		// The way to an ancestor's backup also leads through lives that add no WAL to it.
+		for between := l; between.folder != b.folder; between = between.parent {
+			n.hold(between.folder, wal.Floor(b.Start.LSN))
 		}
 	}
 }
@@ -167,9 +197,14 @@ func (a *Archive) removeAbandoned(ctx context.Context, l *life, now time.Time) e
 	if err != nil {
 		return err
 	}
+	// The listing also names those whose document could not be read.
+	finished, err := a.documents(ctx, l.folder.key(backupsFolder))
+	if err != nil {
+		return err
+	}
 	for _, id := range ids {
 		began, err := time.Parse(idLayout, id[:min(len(id), len(idLayout))])
-		listed := slices.ContainsFunc(l.backups, func(b backup) bool { return b.ID == id })
+		listed := slices.Contains(finished, id+".json") || slices.ContainsFunc(l.backups, func(b backup) bool { return b.ID == id })
 		overtaken := len(l.backups) == 0 || began.Before(l.backups[len(l.backups)-1].Began)
 		if err == nil && !listed && overtaken && now.Sub(began) > respite {
 			if err := a.remove(ctx, l.folder.key(baseFolder, id), everything); err != nil {

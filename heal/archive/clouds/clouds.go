@@ -38,7 +38,8 @@ func transport(tune func(*http.Transport)) *http.Transport {
 }
 
 func portable(opened *blob.Bucket, code func(error) string) store.Bucket {
-	return store.Bucket{Bucket: opened, Code: code, Put: func(ctx context.Context, key string, content []byte) error {
+	remove := func(ctx context.Context, key string) error { return opened.Delete(ctx, key) }
+	return store.Bucket{Bucket: opened, Code: code, Remove: remove, Put: func(ctx context.Context, key string, content []byte) error {
 		// A buffer that just holds the object makes it one request, and spares the libraries' 16 MB.
 		return opened.WriteAll(ctx, key, content, &blob.WriterOptions{ContentType: "application/octet-stream", BufferSize: len(content) + 1, MaxConcurrency: 1})
 	}}

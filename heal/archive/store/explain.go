@@ -44,7 +44,7 @@ func (s *Store) explain(err error) error {
 		return errNoBucket
 	case hints[code] != "":
 		return errors.New("the store refuses: " + hints[code])
-	case gcerrors.Code(err) == gcerrors.NotFound:
+	case code != "" && code == s.bucket.Missing, s.bucket.Missing == "" && gcerrors.Code(err) == gcerrors.NotFound:
 		return ErrMissing
 	case code != "":
 		return errors.New("the store refuses: " + s.scrub(code))

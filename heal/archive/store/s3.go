@@ -45,8 +45,13 @@ func openS3(ctx context.Context, name string, access Access, tune func(*http.Tra
 		})
 		return err
 	}
+	// The portable one asks first with HEAD, whose 404 has no code.
+	remove := func(ctx context.Context, key string) error {
+		_, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &name, Key: &key})
+		return err
+	}
 	opened, err := s3blob.OpenBucket(ctx, client, name, nil)
-	return Bucket{Bucket: opened, Put: put, Code: s3Code}, err
+	return Bucket{Bucket: opened, Put: put, Remove: remove, Code: s3Code, Missing: "NoSuchKey"}, err
 }
 
 // awsSettings looks for a cloud identity only where there are no static keys.

@@ -47,8 +47,13 @@ type Bucket struct {
 	*blob.Bucket
 	// Put writes an object in one request.
 	Put func(ctx context.Context, key string, content []byte) error
+	// Remove deletes an object.
+	Remove func(ctx context.Context, key string) error
 	// Code is the store's own word for an error, if it gave one.
 	Code func(error) string
+	// Missing is its word for an object that is not there. If it has one, a 404 without it is a failure, as from a
+	// proxy before a store that is restarting.
+	Missing string
 }
 
 // Store is one folder of a bucket. Its keys are relative to that.
@@ -154,7 +159,7 @@ func (s *Store) get(ctx context.Context, key string, content *bytes.Buffer) erro
 
 // Delete removes an object, if it is there.
 func (s *Store) Delete(ctx context.Context, key string) error {
-	err := s.call(ctx, func(ctx context.Context) error { return s.bucket.Delete(ctx, s.prefix+key) })
+	err := s.call(ctx, func(ctx context.Context) error { return s.bucket.Remove(ctx, s.prefix+key) })
 	if errors.Is(err, ErrMissing) {
 		return nil
 	}
