@@ -177,3 +177,18 @@ func TestTheWatchBreaksOnALongSilence(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWatchBreaksWhenAStoppedSourceIsLeavingAgain(t *testing.T) {
+	for between, gone := range map[sign]bool{absent: true, silent: true, leaving: false, running: false} {
+		var w watch
+		now := time.Now()
+		w.streaming(position{Receiver: 1}, now)
+		for _, s := range []sign{leaving, absent, between, absent} {
+			now = now.Add(time.Second)
+			w.probed(s, now)
+		}
+		if settled := w.settled(now.Add(settleTime - time.Nanosecond)); w.gone() != gone || settled != (between == absent) {
+			t.Errorf("with the sign %d between two absences, gone is %t and settled %t", between, w.gone(), settled)
+		}
+	}
+}

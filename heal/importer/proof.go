@@ -65,6 +65,8 @@ type watch struct {
 	// unbroken says that ever since that stream the source has been seen to go, and not to run.
 	unbroken bool
 	last     sign
+	// stopped says that it has been absent since that stream. To be leaving again, it must have run.
+	stopped bool
 	// seen is the last sign that was not silence, and left the first of the present absence.
 	seen, left time.Time
 }
@@ -73,18 +75,20 @@ func (w *watch) streaming(at position, now time.Time) {
 	if at.Receiver != w.receiver {
 		w.receiver, w.since = at.Receiver, max(at.Written, at.Received, at.Replayed)
 	}
-	w.unbroken, w.last, w.seen, w.left = true, running, now, time.Time{}
+	w.unbroken, w.stopped, w.last, w.seen, w.left = true, false, running, now, time.Time{}
 }
 
 func (w *watch) probed(s sign, now time.Time) {
-	if w.last = s; s == running || now.Sub(w.seen) > blindLimit {
+	if w.last = s; s == running || s == leaving && w.stopped || now.Sub(w.seen) > blindLimit {
 		w.unbroken = false
 	}
 	if s != silent {
 		w.seen = now
 	}
-	if s == absent && w.left.IsZero() {
-		w.left = now
+	if s != absent {
+		w.left = time.Time{}
+	} else if w.left.IsZero() {
+		w.left, w.stopped = now, true
 	}
 }
 
