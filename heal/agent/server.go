@@ -76,9 +76,12 @@ func (a *agent) watchExit(server *postgres.Server) {
 	slog.Warn("PostgreSQL died", "why", failure.Fatal)
 	a.update(func(s *member.Self, _ time.Time) {
 		s.Problem = failure.Fatal
-		if failure.Damaged {
+		switch {
+		case failure.Lacked != "":
+			s.Local.Floors = failure.Lacked // the next start has enough, and the chores then lower it again
+		case failure.Damaged:
 			s.Failures++
-		} else if !failure.Started {
+		case !failure.Started:
 			s.FailedToStart(failure.Fatal)
 		}
 	})

@@ -54,6 +54,9 @@ func (c Control) Setting(name string) string {
 	return ""
 }
 
+// Set changes what Setting gives.
+func (c Control) Set(name, value string) { c[labels[name]] = value }
+
 // Conf is the text of a postgresql.conf with those settings, in which any value stays text.
 func Conf(settings map[string]string) []byte {
 	quote := strings.NewReplacer(`\`, `\\`, `'`, `''`, "\n", `\n`, "\r", `\r`)

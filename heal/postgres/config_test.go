@@ -99,6 +99,32 @@ func TestAStandbyKeepsThePrimarysLimits(t *testing.T) {
 	b.await("select pending_restart from pg_settings where name = 'max_connections'")
 }
 
+func TestAStandbyGetsPastALimitThatWasLoweredBeforeItsCrash(t *testing.T) {
+	all := nodes(t, newest, 2)
+	a, b := all[0], all[1]
+	a.start(Primary, alone)
+	b.clone(a, 1)
+	b.Stop(patience)
+	restart := func(connections string) {
+		a.Stop(patience)
+		a.start(Primary, Config{Quorum: &Quorum{}, Parameters: map[string]string{"max_connections": connections}})
+	}
+	restart("150")
+	restart("60")
+	roomy := b.behind(a, 1)
+	roomy.Parameters = map[string]string{"max_connections": "150"}
+	b.start(Standby, roomy)
+	for got(b.Control(b.ctx()))(t).Setting("max_connections") != "60" {
+		must(t, pause(b.ctx(), 20*time.Millisecond))
+	}
+	b.crash()
+	if lacked := got(b.Start(b.ctx(), Standby, b.behind(a, 1)))(t).Wait().Lacked; lacked != "max_connections" {
+		t.Fatalf("it lacked %q", lacked)
+	}
+	b.start(Standby, b.behind(a, 1))
+	b.await("current_setting('max_connections') = '150'")
+}
+
 func TestAnotherMajorVersionTouchesNothing(t *testing.T) {
 	a := nodes(t, oldest, 1)[0]
 	a.Bin = binDir(t, newest)

@@ -43,6 +43,9 @@ type Instance struct {
 	Memory int64
 
 	major int // of the programs
+	// replayed holds the limits that the WAL asks for since the last restartpoint. The control file has only the
+	// latest, which after a crash can be too low to get there again. A start follows the end of the server before.
+	replayed map[string]string
 }
 
 // WAL is the server's pg_wal.

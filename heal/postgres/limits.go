@@ -32,3 +32,15 @@ func (s *Server) Floors(ctx context.Context, c Config) (map[string]int, error) {
 	s.control = control
 	return c.floors(control), nil
 }
+
+// learn keeps a limit that recovery has lacked, until a server has got past that.
+func (i *Instance) learn(t Testimony) {
+	switch {
+	case t.Started:
+		i.replayed = nil
+	case t.Lacked != "" && i.replayed == nil:
+		i.replayed = map[string]string{t.Lacked: t.needed}
+	case t.Lacked != "":
+		i.replayed[t.Lacked] = t.needed
+	}
+}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"io"
+	"regexp"
 	"strings"
 )
 
@@ -15,7 +16,11 @@ type Testimony struct {
 	Damaged bool
 	// Denied counts how often its primary no longer had the WAL that it asked for.
 	Denied int
+	// Lacked is a limit that was too low for the WAL, and needed the value that the WAL asked for.
+	Lacked, needed string
 }
+
+var lowLimit = regexp.MustCompile(`^(\w+) = \d+ is a lower setting than on the primary server, where its value was (\d+)`)
 
 func (t *Testimony) hear(line logLine) {
 	severity, message := line.severity, strings.TrimSpace(line.text)
@@ -28,6 +33,10 @@ func (t *Testimony) hear(line logLine) {
 			t.Fatal = message
 		}
 		t.Damaged = t.Damaged || strings.Contains(message, "control file")
+	case severity == "DETAIL" && !t.Started:
+		if match := lowLimit.FindStringSubmatch(message); match != nil {
+			t.Lacked, t.needed = match[1], match[2]
+		}
 	case severity != "LOG":
 	case says("database system is ready to accept"):
 		t.Started = true

@@ -65,6 +65,9 @@ func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, err
 		if s.control, err = i.Control(ctx); err != nil {
 			return nil, err
 		}
+		for name, value := range i.replayed {
+			s.control.Set(name, value)
+		}
 	}
 	if err := errors.Join(i.groom(role), i.configure(c, s.control)); err != nil {
 		return nil, err
@@ -89,6 +92,7 @@ func (i *Instance) Start(ctx context.Context, role Role, c Config) (*Server, err
 	go func() {
 		s.relay(logs)
 		<-s.alive.Done()
+		i.learn(s.Testimony())
 		close(s.gone)
 	}()
 	// It writes its pid file once it has installed its signal handlers.

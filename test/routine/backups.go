@@ -185,6 +185,7 @@ func (s *scene) interruptBackup() {
 	s.Settle()
 	if !result.Succeeded {
 		s.operate(api.TakeBackup)
+		s.Settle()
 	}
 	s.expectBackups(2)
 	s.expectRestorable()
