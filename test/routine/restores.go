@@ -17,6 +17,7 @@ var _ = register([]Scenario{
 		s.AwaitArchived()
 		moments := []moment{s.now("time"), s.now("lsn"), s.now("point")}
 		s.operate(api.TakeBackup) // which is too late for any of them
+		s.Settle()
 		s.AwaitArchived()
 		for _, m := range moments {
 			s.expectCopy(s.copyAt(m), m)
