@@ -17,9 +17,11 @@ import (
 
 const (
 	tick = 250 * time.Millisecond
-	// probeInterval and vetInterval keep the source and the clone from being asked too often.
-	probeInterval = time.Second
-	vetInterval   = 5 * time.Second
+	// A Service without endpoints refuses by ICMP, of which Linux sends one a second, and is silent to the rest.
+	// Probes and the clone's own attempts stay below that together, or they would blind the watch.
+	probeInterval  = 2 * time.Second
+	reconnectDelay = "5s"
+	vetInterval    = 5 * time.Second
 	// caughtUp is a lag that is not worth a figure.
 	caughtUp = 16 << 20
 )
@@ -58,7 +60,7 @@ func (j *job) follow(ctx context.Context) (stage, error) {
 	f.server, err = j.start(ctx, scratch.Standby, log, map[string]string{
 		"primary_conninfo":            j.source.libpq() + keyword("password", j.source.password),
 		"primary_slot_name":           j.source.slot,
-		"wal_retrieve_retry_interval": "1s",
+		"wal_retrieve_retry_interval": reconnectDelay,
 		"wal_receiver_timeout":        "30s",
 	})
 	if err != nil {
@@ -150,7 +152,7 @@ func (f *follower) look(ctx context.Context) (next stage, over bool, err error) 
 	case at.Receiver != 0:
 		f.watch.streaming(at, time.Now())
 		f.trouble, f.probed, f.streamed = nil, time.Time{}, time.Now()
-	case f.watch.unbroken, time.Since(f.probed) >= probeInterval:
+	case f.watch.unbroken && !f.watch.stopped, time.Since(f.probed) >= probeInterval:
 		if afresh := f.probe(ctx); afresh {
 			f.say("cloning again, since the source no longer has what this clone needs")
 			return empty, true, nil
