@@ -68,6 +68,7 @@ func (s *scene) moveByCutover() {
 	for _, pod := range []string{c.Cluster.Pod(0), c.Cluster.Pod(1)} {
 		c.Kubectl("delete", "pod", pod, "--namespace", c.Cluster.Namespace)
 	}
+	c.kills = maxKills // an agent that is away while the source stops rightly refuses the cutover
 	cutover := c.request(api.Cutover)
 	c.awaitMessage("the cutover waits for the source to shut down")
 	s.Err = c.Err
