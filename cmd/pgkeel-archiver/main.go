@@ -59,14 +59,14 @@ func run(ctx context.Context, args []string) error {
 func verify(ctx context.Context, ringFile, data string) (string, error) {
 	client := archiver.Client{Cluster: names.Cluster{Namespace: os.Getenv(names.EnvNamespace), Name: os.Getenv(names.EnvCluster)}}
 	client.Memory, _ = strconv.ParseInt(os.Getenv(names.EnvMemory), 10, 64) // it is unset where there is no limit
-	if err := json.Unmarshal([]byte(os.Getenv(archiver.EnvStore)), &client.Store); err != nil {
-		return "", fmt.Errorf("%s: %w", archiver.EnvStore, err)
+	if err := json.Unmarshal([]byte(os.Getenv(names.EnvStore)), &client.Store); err != nil {
+		return "", fmt.Errorf("%s: %w", names.EnvStore, err)
 	}
 	job := archiver.RestoreJob{Data: data}
-	job.Target.Life = os.Getenv(archiver.EnvLife)
-	if parameters := os.Getenv(archiver.EnvParameters); parameters != "" {
+	job.Target.Life = os.Getenv(names.EnvLife)
+	if parameters := os.Getenv(names.EnvParameters); parameters != "" {
 		if err := json.Unmarshal([]byte(parameters), &job.Parameters); err != nil {
-			return "", fmt.Errorf("%s: %w", archiver.EnvParameters, err)
+			return "", fmt.Errorf("%s: %w", names.EnvParameters, err)
 		}
 	}
 	stored, err := os.ReadFile(ringFile)

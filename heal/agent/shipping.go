@@ -174,7 +174,7 @@ func (s *shipper) publish(self *member.Self, safe record.LSN) {
 		s.resurvey.ring()
 	}
 	archive.Shipped = max(status.Archived, self.Archive.Shipped)
-	if finished := safe - safe%wal.SegmentSize; archive.Shipped > 0 && finished > archive.Shipped {
+	if finished := wal.Floor(safe); archive.Shipped > 0 && finished > archive.Shipped {
 		archive.Backlog = int64(finished - archive.Shipped) //nolint:gosec // it is on one disk
 	}
 	if status.Failing == "" || time.Since(failing) < failingPatience {

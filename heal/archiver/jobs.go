@@ -133,14 +133,3 @@ func (f *Failure) Error() string { return f.Message }
 
 // Is makes errors.Is see the kind.
 func (f *Failure) Is(target error) bool { return target == f.Kind }
-
-// The scratch pod runs "pgkeel-archiver verify" with these variables, beside those of package names for the
-// cluster and the memory.
-const (
-	// EnvStore holds a bucket.Store as JSON.
-	EnvStore = "PGKEEL_STORE"
-	// EnvLife names the life to check. The default is the latest.
-	EnvLife = "PGKEEL_LIFE"
-	// EnvParameters may hold RestoreJob.Parameters as JSON.
-	EnvParameters = "PGKEEL_PARAMETERS"
-)

@@ -129,8 +129,10 @@ func (s *Self) Flowing(now time.Time) bool {
 	if s.Record.Leads(s.ID) {
 		primary = s.Report(now)
 	}
-	lead := primary.Lead
-	return lead != nil && lead.Confirmed.Term == s.Record.Term && s.Record.Count(func(m record.Member) bool {
-		return m.ID == primary.ID || lead.Standbys[m.ID].Acknowledges()
-	}) >= s.Record.Copies
+	return primary.Lead != nil && primary.Lead.Confirmed.Term == s.Record.Term && primary.commitsUnder(s.Record.Quorum)
+}
+
+// commitsUnder says whether a running primary and the standbys that acknowledge it make up that quorum.
+func (r Report) commitsUnder(q record.Quorum) bool {
+	return q.Count(func(m record.Member) bool { return m.ID == r.ID || r.Lead.Standbys[m.ID].Acknowledges() }) >= q.Copies
 }

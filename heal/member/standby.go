@@ -1,10 +1,6 @@
 package member
 
-import (
-	"time"
-
-	"github.com/pgkeel/pgkeel/heal/record"
-)
+import "time"
 
 // Source is the report of the term's primary, if that is heard and running.
 func (s *Self) Source() (Report, bool) {
@@ -65,8 +61,5 @@ func (s *Self) PrefersBackup() bool {
 	if archive := primary.Archive; !up || s.Fetched || !archive.Surveyed || archive.Baseless || archive.Failing != "" {
 		return false
 	}
-	copies := s.Record.Without(s.ID).Count(func(m record.Member) bool {
-		return m.ID == primary.ID || primary.Lead.Standbys[m.ID].Acknowledges()
-	})
-	return copies >= s.Record.Copies
+	return primary.commitsUnder(s.Record.Without(s.ID))
 }
